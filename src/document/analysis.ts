@@ -1,0 +1,78 @@
+import { SheafError } from '../output/errors.js';
+import { type Fields, getOwn, scalarsOf, textOf } from './fields.js';
+import { parseHeader } from './frontmatter.js';
+import type { Link } from './links.js';
+import { instantOf } from './ordering.js';
+import { findSections, splitSections } from './sections.js';
+import { indexText } from './search-text.js';
+import { decodeDocument, documentTooLarge } from './text.js';
+
+/** All that the indexes hold about a document. It depends on the key and the bytes alone. */
+export interface Analysis {
+  type: string | null;
+  title: string | null;
+  /** Why the document is malformed. */
+  problem: string | null;
+  staleAt: number | null;
+  /** The fields as JSON. */
+  frontmatter: string;
+  /** Each scalar of the frontmatter, under its dotted name. */
+  fields: [name: string, value: string][];
+  links: Link[];
+  searchTitle: string;
+  searchBody: string;
+}
+
+export interface Readable {
+  fields: Fields;
+  body: string;
+  problem: string | null;
+}
+
+/** As much of a document as can be read. Never fails on its content. Null stands for one over the size limit. */
+export function readLeniently(bytes: Buffer | null): Readable {
+  if (bytes === null) return { fields: {}, body: '', problem: documentTooLarge().message };
+  let text = '';
+  try {
+    text = decodeDocument(bytes);
+    const { header, body } = splitSections(text);
+    return { fields: parseHeader(header).fields, body, problem: null };
+  } catch (error) {
+    if (!(error instanceof SheafError)) throw error;
+    return { fields: {}, body: findSections(text)?.body ?? text, problem: error.message };
+  }
+}
+
+/** The text that a search looks through, besides the title. */
+function searchedText({ fields, body }: Readable): string {
+  const values = scalarsOf(fields).filter(([name]) => name !== 'title');
+  return `${body}\n${values.map(([, value]) => value).join('\n')}`;
+}
+
+function labelOf(fields: Fields, name: string): string | null {
+  const value = getOwn(fields, name) ?? '';
+  return value === '' ? null : storable(textOf(value));
+}
+
+export async function analyse(key: string, bytes: Buffer | null): Promise<Analysis> {
+  const document = readLeniently(bytes);
+  const { fields, body, problem } = document;
+  const title = labelOf(fields, 'title');
+  const links = /\][(:]/.test(body) ? (await import('./links.js')).linksOf(key, body) : [];
+  return {
+    type: labelOf(fields, 'type'),
+    title,
+    problem: problem && storable(problem),
+    staleAt: instantOf(labelOf(fields, 'stale_after') ?? '') ?? null,
+    frontmatter: JSON.stringify(fields),
+    fields: scalarsOf(fields).map(([name, value]) => [storable(name), storable(value)]),
+    links: links.map(({ target, text }) => ({ target: storable(target), text: storable(text) })),
+    searchTitle: indexText(title ?? ''),
+    searchBody: indexText(searchedText(document)),
+  };
+}
+
+/** PostgreSQL holds neither NUL nor half a surrogate pair in text. */
+function storable(text: string): string {
+  return text.replaceAll('\0', '\ufffd').toWellFormed();
+}

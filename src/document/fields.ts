@@ -1,0 +1,78 @@
+export type Value = string | number | boolean | null | Value[] | Fields;
+
+export interface Fields {
+  [name: string]: Value;
+}
+
+export function isFields(value: unknown): value is Fields {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function getOwn(fields: Fields, name: string): Value | undefined {
+  return Object.hasOwn(fields, name) ? fields[name] : undefined;
+}
+
+/** Plain assignment would take a field named `__proto__` for the prototype. */
+export function setOwn(fields: Fields, name: string, value: Value): void {
+  if (name !== '__proto__') fields[name] = value;
+  else Object.defineProperty(fields, name, { value, enumerable: true, writable: true, configurable: true });
+}
+
+/** A dotted name reaches into a map, unless a field has that very name. */
+export function pathOf(fields: Fields, name: string): string[] {
+  const dot = name.indexOf('.');
+  if (dot < 0 || Object.hasOwn(fields, name)) return [name];
+  const inner = getOwn(fields, name.slice(0, dot));
+  return [name.slice(0, dot), ...pathOf(isFields(inner) ? inner : {}, name.slice(dot + 1))];
+}
+
+export function valueAt(fields: Fields, path: readonly string[]): Value | undefined {
+  return path.reduce<Value | undefined>((value, name) => (isFields(value) ? getOwn(value, name) : undefined), fields);
+}
+
+export function fieldNamed(fields: Fields, name: string): Value | undefined {
+  return valueAt(fields, pathOf(fields, name));
+}
+
+/** A copy with one value set, or removed where it is undefined. */
+export function withValue(fields: Fields, [name = '', ...rest]: readonly string[], value: Value | undefined): Fields {
+  const copy = { ...fields };
+  const inner = getOwn(fields, name);
+  if (rest.length > 0) setOwn(copy, name, withValue(isFields(inner) ? inner : {}, rest, value));
+  else if (value !== undefined) setOwn(copy, name, value);
+  else Reflect.deleteProperty(copy, name);
+  return copy;
+}
+
+/** `tags: a` is the same as `tags: [a]`. */
+export function itemsOf(value: Value | undefined): Value[] {
+  if (value === undefined || value === null) return [];
+  return Array.isArray(value) ? value : [value];
+}
+
+/** Bare text for a scalar, and JSON for a list or a map. */
+export function textOf(value: Value): string {
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+/** Whether two values are equal, in whatever order their maps list their fields. */
+export function sameValue(a: Value | undefined, b: Value | undefined): boolean {
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((item, at) => sameValue(item, b[at]));
+  if (!isFields(a) || !isFields(b)) return a === b;
+  const names = Object.keys(a);
+  return names.length === Object.keys(b).length && names.every((name) => sameValue(a[name], getOwn(b, name)));
+}
+
+/** What `--set name=text` stores: a boolean or a number only where it prints back exactly as typed. */
+export function typedValue(text: string): Value {
+  if (text === 'true' || text === 'false') return text === 'true';
+  return Number.isFinite(Number(text)) && String(Number(text)) === text ? Number(text) : text;
+}
+
+/** Each scalar as text, under its dotted name. The items of a list share the list's name. */
+export function scalarsOf(value: Value, name = ''): [name: string, value: string][] {
+  if (Array.isArray(value)) return value.flatMap((item) => scalarsOf(item, name));
+  if (!isFields(value)) return value === null ? [] : [[name, textOf(value)]];
+  return Object.entries(value).flatMap(([inner, item]) => scalarsOf(item, name === '' ? inner : `${name}.${inner}`));
+}

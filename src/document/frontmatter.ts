@@ -1,0 +1,133 @@
+import { isAlias, isMap, isScalar, isSeq, type ParsedNode, parseDocument, type Scalar, type YAMLMap } from 'yaml';
+import { type SheafError, usage } from '../output/errors.js';
+import { type Fields, isFields, setOwn, type Value } from './fields.js';
+import { type Sections, splitSections } from './sections.js';
+import { decodeDocument } from './text.js';
+
+const MAX_HEADER_BYTES = 256 * 1024;
+const MAX_DEPTH = 64;
+const MAX_NODES = 10_000;
+const MAX_EXPANDED_CHARACTERS = 4 * 1024 * 1024;
+
+export interface Header {
+  /** The syntax tree, whose offsets count from the start of the header. Null where it holds only comments. */
+  root: YAMLMap.Parsed | null;
+  fields: Fields;
+}
+
+export interface ParsedDocument extends Sections {
+  fields: Fields;
+}
+
+export function parseText(text: string): ParsedDocument {
+  const sections = splitSections(text);
+  return { ...sections, fields: parseHeader(sections.header).fields };
+}
+
+export function parseBytes(bytes: Buffer): ParsedDocument {
+  return parseText(decodeDocument(bytes));
+}
+
+// A write parses one header to patch it, to check it and to index it.
+let latest = { source: '', header: { root: null, fields: {} } as Header };
+
+/** Callers must not change what this returns. */
+export function parseHeader(source: string): Header {
+  if (source !== latest.source) latest = { source, header: parse(source) };
+  return latest.header;
+}
+
+function parse(source: string): Header {
+  if (Buffer.byteLength(source) > MAX_HEADER_BYTES) throw overLimit('256 KiB', 'frontmatter_bytes', MAX_HEADER_BYTES);
+  const { contents: root, errors } = parseDocument(source, {
+    schema: 'core',
+    resolveKnownTags: false,
+    uniqueKeys: false,
+    prettyErrors: false,
+    logLevel: 'error',
+  });
+  if (errors.some(({ code }) => code === 'RESOURCE_EXHAUSTION')) throw tooDeep();
+  if (errors[0]) throw broken(source, errors[0].pos[0], errors[0].message);
+  if (root === null) return { root, fields: {} };
+  if (!isMap(root)) throw broken(source, root.range[0], 'it must be a map of "name: value" fields');
+  return { root, fields: new Expansion(source).map(root, 1) };
+}
+
+/** Turns the tree into plain values, with aliases expanded, within the limits. */
+class Expansion {
+  private readonly anchors = new Map<string, ParsedNode>();
+  private readonly resolved = new Map<ParsedNode, ParsedNode>();
+  private nodes = 0;
+  private characters = 0;
+  private insideAliases = 0;
+
+  constructor(private readonly source: string) {}
+
+  map(node: YAMLMap.Parsed, depth: number): Fields {
+    const fields: Fields = {};
+    const inherited: Value[] = [];
+    for (const { key, value } of node.items) {
+      const name = this.name(key, depth);
+      if (Object.hasOwn(fields, name)) throw broken(this.source, key.range[0], `the field ${name} is given twice`);
+      const expanded = this.value(value, depth + 1);
+      const merged = name === '<<' && isScalar(key) && key.type === 'PLAIN' ? [expanded].flat() : [];
+      if (merged.length > 0 && merged.every(isFields)) inherited.push(...merged);
+      else setOwn(fields, name, expanded);
+    }
+    for (const [name, value] of inherited.flatMap((parent) => Object.entries(parent as Fields))) {
+      if (!Object.hasOwn(fields, name)) setOwn(fields, name, value);
+    }
+    return fields;
+  }
+
+  private name(key: ParsedNode, depth: number): string {
+    const value = this.value(key, depth + 1, 0);
+    if (isScalar(key)) return key.source;
+    return typeof value === 'string' ? value : JSON.stringify(value);
+  }
+
+  private value(node: ParsedNode | null, depth: number, weight = 1): Value {
+    if (node === null) return null;
+    if (isAlias(node)) return this.alias(node, depth);
+    if ((this.nodes += weight) > MAX_NODES) throw overLimit('10,000 nodes', 'frontmatter_nodes', MAX_NODES);
+    if (node.anchor && this.insideAliases === 0) this.anchors.set(node.anchor, node);
+    if (isScalar(node)) return this.scalar(node);
+    if (depth > MAX_DEPTH) throw tooDeep();
+    return isSeq(node) ? node.items.map((item) => this.value(item, depth + 1)) : this.map(node, depth);
+  }
+
+  private alias(node: ParsedNode & { source: string }, depth: number): Value {
+    const target = this.resolved.get(node) ?? this.anchors.get(node.source);
+    if (!target) throw broken(this.source, node.range[0], `the alias *${node.source} has no anchor before it`);
+    if (target.range[1] > node.range[0])
+      throw broken(this.source, node.range[0], `the alias *${node.source} is a cycle`);
+    this.resolved.set(node, target);
+    this.insideAliases++;
+    const value = this.value(target, depth);
+    this.insideAliases--;
+    return value;
+  }
+
+  private scalar({ value, source }: Scalar.Parsed): Value {
+    if ((this.characters += source.length) > MAX_EXPANDED_CHARACTERS) {
+      throw overLimit('4 MiB of text after aliases are expanded', 'frontmatter_expanded', MAX_EXPANDED_CHARACTERS);
+    }
+    if (typeof value === 'number') return Number.isFinite(value) && String(value) === source ? value : source;
+    return typeof value === 'string' ? value.toWellFormed() : (value as boolean | null);
+  }
+}
+
+function broken(source: string, offset: number, cause: string): SheafError {
+  // The header starts on line 2, and a fault at its very end belongs to its last line.
+  const line = source.slice(0, Math.min(offset, source.length - 1)).split('\n').length + 1;
+  const advice = /compact mappings/.test(cause) ? '; put quotes around a value that has a colon' : '';
+  return usage(`the frontmatter is not valid YAML on line ${line}: ${cause}${advice}`, { details: { line } });
+}
+
+function overLimit(size: string, limit: string, max: number): SheafError {
+  return usage(`the frontmatter is over the limit of ${size}`, { details: { limit, max } });
+}
+
+function tooDeep(): SheafError {
+  return overLimit('64 levels of nesting', 'frontmatter_depth', MAX_DEPTH);
+}

@@ -1,0 +1,3 @@
+export function jsonLine(value: unknown): string {
+  return `${JSON.stringify(value)}\n`;
+}
