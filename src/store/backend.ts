@@ -1,0 +1,97 @@
+import type { Term } from '../document/search-text.js';
+import { type SheafError, timedOut } from '../output/errors.js';
+import type { Row, TableName } from './schema.js';
+
+export type Parameter = string | number | Buffer | null | readonly string[];
+export type Chunks = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+
+/** A piece of SQL with its parameters. */
+export interface Fragment {
+  text: string;
+  parameters: Parameter[];
+}
+
+/**
+ * SQL that both backends understand, inside one transaction. `?` is a parameter, and `IN ?` takes a list of texts.
+ * Statements run in the order of the calls, also when they are not awaited one by one.
+ */
+export interface Sql {
+  all<Result>(text: string, parameters?: readonly Parameter[]): Promise<Result[]>;
+  get<Result>(text: string, parameters?: readonly Parameter[]): Promise<Result | undefined>;
+  run(text: string, parameters?: readonly Parameter[]): Promise<void>;
+  /** Adds rows, each replacing the one with its key. No two of them may share a key. */
+  upsert<Name extends TableName>(table: Name, rows: readonly Row<Name>[]): Promise<void>;
+}
+
+/** Large content that is durable, and not yet part of the store. */
+export interface Upload {
+  read(sql?: Sql): AsyncIterable<Uint8Array>;
+  /** Makes it the content of that version. Called under the write lock, just before the commit. */
+  place(sql: Sql, version: string): Promise<void>;
+  /** Frees whatever was not placed. */
+  discard(): Promise<void>;
+}
+
+/** Content too large for a row. A chunk, given or returned, is valid only until the next one is asked for. */
+export interface LargeContent {
+  upload(chunks: Chunks): Promise<Upload>;
+  /** Yields nothing where the content is missing. */
+  read(version: string, sql?: Sql): AsyncIterable<Uint8Array>;
+  /** Removes what no `contents` row names, and what dead processes left. Called under the write lock. */
+  sweep(sql: Sql): Promise<void>;
+}
+
+export interface SearchEntry {
+  id: string;
+  title: string;
+  body: string;
+}
+
+export interface SearchQuery {
+  /** At least one, and each with at least one word. */
+  terms: readonly Term[];
+  /** Conditions on a column named `id`. */
+  filters: readonly Fragment[];
+  limit: number;
+  offset: number;
+}
+
+export interface SearchIndex {
+  remove(sql: Sql, ids: readonly string[]): Promise<void>;
+  add(sql: Sql, entries: readonly SearchEntry[]): Promise<void>;
+  clear(sql: Sql): Promise<void>;
+  /** Best first, with matches in the title before all others. */
+  find(sql: Sql, query: SearchQuery): Promise<{ ids: string[]; count: number }>;
+  holds(sql: Sql, entry: SearchEntry): Promise<boolean>;
+  size(sql: Sql): Promise<number>;
+}
+
+export type Mutex = 'sync' | 'upkeep';
+
+export function mutexTimeout(mutex: Mutex): SheafError {
+  return mutex === 'sync'
+    ? timedOut('another sync to end', 'GIT_BUSY')
+    : timedOut('another gc, purge or backup to end');
+}
+
+/** All that differs between SQLite and PostgreSQL. No rule of the product lives behind it. */
+export interface Backend {
+  readonly adapter: string;
+  /** Known once a transaction has begun. */
+  readonly adapterVersion: string | undefined;
+  /** Whether a commit can land although its reply is lost. Such a failure has `details.committed: unknown`. */
+  readonly losesReplies: boolean;
+  readonly large: LargeContent;
+  readonly search: SearchIndex;
+  /** Runs in a snapshot that holds every commit made before the call. Calls that share a snapshot get the same `Sql`. */
+  read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
+  /** Runs under the store's one write lock, and resolves once the commit is durable. One call at a time. */
+  write<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
+  /** Runs under a lock that all processes share and that dies with its holder. */
+  exclusive<Result>(mutex: Mutex, work: () => Promise<Result>): Promise<Result>;
+  /** The damage that the database finds in itself. */
+  check(sql: Sql): Promise<string[]>;
+  /** Returns free space. With `erase`, also leaves no trace of deleted rows in local files. */
+  compact(erase: boolean): Promise<void>;
+  close(): Promise<void>;
+}

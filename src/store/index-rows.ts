@@ -1,0 +1,38 @@
+import { type Analysis, analyse } from '../document/analysis.js';
+import { idOf } from '../document/keys.js';
+import { indexedField, linkTarget } from './index-values.js';
+import type { SearchEntry } from './backend.js';
+import type { Row } from './schema.js';
+
+/** What the indexes hold for some documents. */
+export interface IndexRows {
+  documents: Row<'documents'>[];
+  fields: Row<'fields'>[];
+  links: Row<'links'>[];
+  search: SearchEntry[];
+}
+
+export interface Source {
+  key: string;
+  /** Null for a document that is over the size limit, and so is not read. */
+  bytes: Uint8Array | null;
+}
+
+export async function indexRows(sources: readonly Source[]): Promise<IndexRows> {
+  const rows: IndexRows = { documents: [], fields: [], links: [], search: [] };
+  for (const { key, bytes } of sources) {
+    addRows(rows, key, await analyse(key, bytes && Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)));
+  }
+  return rows;
+}
+
+function addRows(rows: IndexRows, key: string, analysis: Analysis): void {
+  const { type, title, problem, staleAt, frontmatter } = analysis;
+  const id = idOf(key);
+  rows.documents.push({ id, key, type, title, problem, stale_at: staleAt, frontmatter });
+  const distinct = new Map(analysis.fields.map((field) => [field.join('\0'), field]));
+  for (const [name, value] of distinct.values()) rows.fields.push({ id, ...indexedField(name, value) });
+  for (const [ordinal, { target, text }] of analysis.links.entries())
+    rows.links.push({ source: id, ordinal, target: linkTarget(target), text });
+  rows.search.push({ id, title: analysis.searchTitle, body: analysis.searchBody });
+}

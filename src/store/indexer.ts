@@ -1,0 +1,98 @@
+import type { Worker } from 'node:worker_threads';
+import { MAX_DOCUMENT_BYTES } from '../document/text.js';
+import type { Backend, Sql } from './backend.js';
+import { settled } from './files.js';
+import type { IndexRows, Source } from './index-rows.js';
+import type { Readable, Snapshot } from './snapshot.js';
+
+const DOCUMENTS_PER_GROUP = 100;
+const BYTES_PER_GROUP = 4 * 1024 * 1024;
+const GROUPS_AHEAD = 3;
+/** Below this many documents, starting a thread costs more than it saves. */
+const DOCUMENTS_WORTH_A_THREAD = 400;
+
+export type Indexable = Readable & { key: string; size: number };
+
+/** Derives index rows from documents. With many, a second thread parses while this one writes. */
+export class Indexer {
+  private worker: Worker | undefined;
+  private readonly waiting: { resolve(rows: IndexRows): void; reject(error: unknown): void }[] = [];
+  private seen = 0;
+
+  async *rowsFor(snapshot: Pick<Snapshot, 'bytes'>, documents: readonly Indexable[]): AsyncGenerator<IndexRows> {
+    this.seen += documents.length;
+    const threaded = documents.length > DOCUMENTS_PER_GROUP && this.seen >= DOCUMENTS_WORTH_A_THREAD;
+    const ahead: Promise<IndexRows>[] = [];
+    for (const group of groupsOf(documents)) {
+      const sources: Source[] = [];
+      for (const document of group) sources.push(await sourceOf(snapshot, document));
+      if (threaded) ahead.push(settled(this.inWorker(await this.start(), sources)));
+      else yield await (await import('./index-rows.js')).indexRows(sources);
+      for (const rows of ahead.splice(0, ahead.length - GROUPS_AHEAD)) yield await rows;
+    }
+    for (const rows of ahead) yield await rows;
+  }
+
+  async close(): Promise<void> {
+    await this.worker?.terminate();
+  }
+
+  private async start(): Promise<Worker> {
+    const threads = await import('node:worker_threads');
+    return (this.worker ??= new threads.Worker(new URL('index-worker.cjs', import.meta.url), { execArgv: [] })
+      .on('message', (rows: IndexRows) => {
+        this.waiting.shift()?.resolve(rows);
+        if (this.waiting.length === 0) this.worker?.unref();
+      })
+      .on('error', (error) => {
+        this.worker = undefined;
+        for (const waiter of this.waiting.splice(0)) waiter.reject(error);
+      }));
+  }
+
+  private inWorker(worker: Worker, sources: Source[]): Promise<IndexRows> {
+    return new Promise((resolve, reject) => {
+      this.waiting.push({ resolve, reject });
+      worker.ref();
+      worker.postMessage(sources);
+    });
+  }
+}
+
+export async function sourceOf(
+  snapshot: Pick<Snapshot, 'bytes'>,
+  document: Indexable,
+): Promise<{ key: string; bytes: Buffer | null }> {
+  return { key: document.key, bytes: document.size > MAX_DOCUMENT_BYTES ? null : await snapshot.bytes(document) };
+}
+
+export function* groupsOf<Item extends { size: number }>(items: Iterable<Item>): Generator<Item[]> {
+  let group: Item[] = [];
+  let bytes = 0;
+  for (const item of items) {
+    group.push(item);
+    if (group.length < DOCUMENTS_PER_GROUP && (bytes += item.size) < BYTES_PER_GROUP) continue;
+    yield group;
+    [group, bytes] = [[], 0];
+  }
+  if (group.length > 0) yield group;
+}
+
+export async function removeFromIndexes(backend: Backend, sql: Sql, ids: readonly string[]): Promise<void> {
+  if (ids.length === 0) return;
+  await Promise.all([
+    sql.run('DELETE FROM documents WHERE id IN ?', [ids]),
+    sql.run('DELETE FROM fields WHERE id IN ?', [ids]),
+    sql.run('DELETE FROM links WHERE source IN ?', [ids]),
+    backend.search.remove(sql, ids),
+  ]);
+}
+
+export async function addToIndexes(backend: Backend, sql: Sql, rows: IndexRows): Promise<void> {
+  await Promise.all([
+    sql.upsert('documents', rows.documents),
+    sql.upsert('fields', rows.fields),
+    sql.upsert('links', rows.links),
+    backend.search.add(sql, rows.search),
+  ]);
+}

@@ -1,0 +1,166 @@
+export const FORMAT_VERSION = 1;
+
+type ColumnType = 'text' | 'text?' | 'integer' | 'integer?' | 'bytes?';
+
+interface Table {
+  columns: Record<string, ColumnType>;
+  key: readonly string[];
+  indexes?: readonly { on: string; unique?: true; where?: string }[];
+  /** Rows may be long, so the key gets an index of its own rather than ordering the table. */
+  wide?: true;
+  /** Can be rebuilt from the stored bytes. */
+  derived?: true;
+}
+
+/** The tables of both backends. `docs/format.md` says what each column means. */
+const tables = {
+  state: { columns: { store_id: 'text', revision: 'integer', floor: 'integer', shared: 'integer' }, key: ['store_id'] },
+  settings: { columns: { name: 'text', value: 'text' }, key: ['name'] },
+  contents: { columns: { version: 'text', size: 'integer', bytes: 'bytes?' }, key: ['version'], wide: true },
+  heads: {
+    columns: { fold: 'text', key: 'text', version: 'text', revision: 'integer', size: 'integer', content_type: 'text' },
+    key: ['fold'],
+    indexes: [
+      { on: 'key', unique: true },
+      { on: 'key', where: "fold NOT LIKE '%.md'" },
+    ],
+  },
+  revisions: {
+    columns: {
+      revision: 'integer',
+      actor: 'text',
+      label: 'text?',
+      timestamp: 'text',
+      command: 'text',
+      trace_id: 'text',
+    },
+    key: ['revision'],
+  },
+  history: {
+    columns: {
+      key: 'text',
+      revision: 'integer',
+      action: 'text',
+      version: 'text?',
+      content_type: 'text?',
+      author: 'text?',
+      moved: 'text?',
+    },
+    key: ['key', 'revision'],
+    indexes: [{ on: 'revision, key' }],
+  },
+  requests: {
+    columns: { caller: 'text', id: 'text', fingerprint: 'text', outcome: 'text', created_at: 'integer' },
+    key: ['caller', 'id'],
+    wide: true,
+  },
+  tokens: {
+    columns: {
+      id: 'text',
+      hash: 'text',
+      member: 'text',
+      member_id: 'text',
+      role: 'text',
+      prefix: 'text',
+      created_at: 'integer',
+      expires_at: 'integer?',
+      revoked: 'integer',
+    },
+    key: ['id'],
+  },
+  sync_base: {
+    columns: { key: 'text', path: 'text', mode: 'text', version: 'text', content_type: 'text' },
+    key: ['key'],
+  },
+  sync_outbox: { columns: { key: 'text' }, key: ['key'] },
+  sync_pending: { columns: { commit_id: 'text', parent: 'text?', payload: 'text' }, key: ['commit_id'], wide: true },
+  sync_held: { columns: { path: 'text', reason: 'text', entry: 'text' }, key: ['path'] },
+  conflicts: { columns: { key: 'text', base: 'text?', first_theirs: 'text?' }, key: ['key'] },
+  conflict_sides: {
+    columns: { key: 'text', version: 'text', content_type: 'text', revision: 'integer' },
+    key: ['key', 'version'],
+  },
+  documents: {
+    columns: {
+      id: 'text',
+      key: 'text',
+      type: 'text?',
+      title: 'text?',
+      problem: 'text?',
+      stale_at: 'integer?',
+      frontmatter: 'text',
+    },
+    key: ['id'],
+    indexes: [
+      { on: 'id', where: 'type IS NULL' },
+      { on: 'stale_at, id', where: 'stale_at IS NOT NULL' },
+    ],
+    wide: true,
+    derived: true,
+  },
+  fields: {
+    columns: { id: 'text', name: 'text', value: 'text', rank: 'text' },
+    key: ['id', 'name', 'value'],
+    indexes: [{ on: 'name, rank, id' }],
+    derived: true,
+  },
+  links: {
+    columns: { source: 'text', ordinal: 'integer', target: 'text', text: 'text' },
+    key: ['source', 'ordinal'],
+    indexes: [{ on: 'target, source' }],
+    derived: true,
+  },
+} as const satisfies Record<string, Table>;
+
+export type TableName = keyof typeof tables;
+export const TABLES: Record<TableName, Table> = tables;
+export const TABLE_NAMES = Object.keys(tables) as TableName[];
+
+interface ColumnValues {
+  text: string;
+  'text?': string | null;
+  integer: number;
+  'integer?': number | null;
+  'bytes?': Buffer | null;
+}
+
+type Columns<Name extends TableName> = (typeof tables)[Name]['columns'];
+export type Row<Name extends TableName> = Name extends TableName
+  ? { -readonly [Column in keyof Columns<Name>]: ColumnValues[Columns<Name>[Column] & ColumnType] }
+  : never;
+
+export interface Dialect {
+  types: Record<'text' | 'integer' | 'bytes', string>;
+  /** What follows a table that is stored in the order of its key. */
+  clustered: string;
+}
+
+export function baseType(type: ColumnType): keyof Dialect['types'] {
+  return type.replace('?', '') as keyof Dialect['types'];
+}
+
+export function createTables({ types, clustered }: Dialect): string {
+  const statements = Object.entries(TABLES).flatMap(([table, { columns, key, indexes = [], wide }]) => {
+    const definitions = Object.entries(columns).map(
+      ([name, type]) => `${name} ${types[baseType(type)]}${type.endsWith('?') ? '' : ' NOT NULL'}`,
+    );
+    return [
+      `CREATE TABLE ${table} (${definitions.join(', ')}, PRIMARY KEY (${key.join(', ')}))${wide ? '' : clustered}`,
+      ...indexes.map(
+        ({ on, unique, where }, at) =>
+          `CREATE ${unique ? 'UNIQUE ' : ''}INDEX ${table}_${at + 1} ON ${table} (${on})${where ? ` WHERE ${where}` : ''}`,
+      ),
+    ];
+  });
+  return statements.map((statement) => `${statement};\n`).join('');
+}
+
+/** The clause that makes an insert replace the row with the same key, and leave an equal row untouched. */
+export function onConflict(table: TableName): string {
+  const { columns, key } = TABLES[table];
+  const others = Object.keys(columns).filter((column) => !key.includes(column));
+  if (others.length === 0) return 'ON CONFLICT DO NOTHING';
+  const assignments = others.map((column) => `${column} = excluded.${column}`).join(', ');
+  const differs = others.map((column) => `${table}.${column} IS DISTINCT FROM excluded.${column}`).join(' OR ');
+  return `ON CONFLICT (${key.join(', ')}) DO UPDATE SET ${assignments} WHERE ${differs}`;
+}

@@ -1,0 +1,79 @@
+import { toSheafError } from '../output/errors.js';
+import type { Backend } from './backend.js';
+import type { Indexer } from './indexer.js';
+import { readState } from './snapshot.js';
+import { Transaction } from './transaction.js';
+import { nextTurn } from './waiting.js';
+import { WriteBuffer } from './write-buffer.js';
+
+const MAX_REQUESTS_PER_COMMIT = 1000;
+
+interface Job {
+  work(transaction: Transaction): Promise<unknown>;
+  keep: boolean;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+/** Runs writes one after another. Those that are waiting together share one commit, and so one wait for the disk. */
+export class WriteQueue {
+  private readonly jobs: Job[] = [];
+  private draining = false;
+
+  constructor(
+    private readonly backend: Backend,
+    private readonly indexer: Indexer,
+  ) {}
+
+  submit<Result>(work: (transaction: Transaction) => Promise<Result>, keep: boolean): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.jobs.push({ work, keep, resolve, reject });
+      if (!this.draining) void this.drain();
+    });
+  }
+
+  private async drain(): Promise<void> {
+    this.draining = true;
+    while (this.jobs.length > 0) {
+      await nextTurn();
+      const group = this.jobs.splice(0, MAX_REQUESTS_PER_COMMIT);
+      try {
+        // Even a refusal waits for the commit, since it may rest on a write earlier in the group.
+        for (const answer of await this.commit(group)) answer();
+      } catch (error) {
+        for (const job of group) job.reject(error);
+      }
+    }
+    this.draining = false;
+  }
+
+  private commit(group: Job[]): Promise<(() => void)[]> {
+    return this.backend.write(async (sql) => {
+      const buffer = new WriteBuffer(this.backend, sql, await readState(sql), this.indexer);
+      const answers = [];
+      for (const job of group) answers.push(await runJob(buffer, job));
+      await buffer.finish();
+      return answers;
+    });
+  }
+}
+
+async function runJob(buffer: WriteBuffer, job: Job): Promise<() => void> {
+  const before = { ...buffer.state };
+  let answer: () => void;
+  let keep = job.keep;
+  try {
+    const result = await job.work(new Transaction(buffer));
+    answer = () => job.resolve(result);
+  } catch (error) {
+    const failure = toSheafError(error);
+    // A failure of the database itself leaves the transaction in doubt for the whole group.
+    if (failure.cause !== undefined) throw failure;
+    failure.revision = before.revision;
+    answer = () => job.reject(failure);
+    keep = false;
+  }
+  if (!keep) Object.assign(buffer.state, before);
+  await buffer.endRequest(keep);
+  return answer;
+}
