@@ -1,0 +1,84 @@
+import { randomBytes } from 'node:crypto';
+import { isFields } from '../document/fields.js';
+import { fixedType, isMediaType } from '../document/media-type.js';
+import type { LoggedCommit } from './reading.js';
+
+const MOST_KEYS_LISTED = 20;
+
+/** What a commit says about a key that a file cannot. */
+export interface Note {
+  actor: string;
+  /** The write that made the change, by which a restored backup knows its own changes. */
+  trace?: string;
+  type?: string;
+  moved?: string;
+}
+
+export interface NotedKey extends Note {
+  key: string;
+  /** Only the content type changed, so no file shows the change. */
+  retyped: boolean;
+}
+
+/** The random id keeps two clones from building the same commit, and both thinking that they won. */
+export function formatMessage(changes: readonly NotedKey[]): string {
+  const groups = new Map<string, { note: Note; keys: string[]; retyped: boolean }>();
+  for (const { key, actor, trace, type, moved, retyped } of changes) {
+    const note = { actor, trace, type: fixedType(key) ? undefined : type, moved };
+    const name = JSON.stringify([note, retyped]);
+    if (!groups.get(name)?.keys.push(key)) groups.set(name, { note, keys: [key], retyped });
+  }
+  const [largest] = [...groups.values()]
+    .filter(({ retyped }) => !retyped)
+    .sort((a, b) => b.keys.length - a.keys.length);
+  // A note with no keys is about every file that no other note names.
+  const trailers = [...groups.values()].map((group) => {
+    const keys = group === largest && group.keys.length > MOST_KEYS_LISTED ? undefined : group.keys;
+    return `Sheaf-Change: ${JSON.stringify({ ...group.note, keys })}\n`;
+  });
+  const subject = changes.length === 1 ? `Update ${changes[0]?.key}` : `Update ${changes.length} objects`;
+  return `${changes.length === 0 ? 'Start sharing' : subject}\n\nSheaf-Commit: ${randomBytes(16).toString('hex')}\n${trailers.join('')}`;
+}
+
+export function madeBySheaf({ message }: LoggedCommit): boolean {
+  return /^Sheaf-Commit: /m.test(message);
+}
+
+/** Anybody who can push can write a commit, so names are cut down to one printable line. */
+export function printable(name: string): string {
+  return name
+    .replace(/[^ -~\u00a0-\uffff]/g, ' ')
+    .slice(0, 1024)
+    .toWellFormed();
+}
+
+function parseTrailer(json: string): (Note & { keys?: string[] })[] {
+  let parsed: unknown;
+  try {
+    parsed = JSON.parse(json);
+  } catch {
+    // A message that a person has edited only loses its notes.
+    return [];
+  }
+  if (!isFields(parsed)) return [];
+  const [actor, trace, type, moved] = [parsed.actor, parsed.trace, parsed.type, parsed.moved].map((value) =>
+    typeof value === 'string' ? printable(value) : undefined,
+  );
+  const keys = Array.isArray(parsed.keys)
+    ? parsed.keys.filter((key) => typeof key === 'string').map(printable)
+    : undefined;
+  return actor === undefined ? [] : [{ actor, trace, type: type && isMediaType(type) ? type : undefined, moved, keys }];
+}
+
+/** For each key, the notes of the commits that touched it, newest first. A plain Git commit's note is its author. */
+export function notesByKey(commits: readonly LoggedCommit[]): Map<string, Note[]> {
+  const notes = new Map<string, Note[]>();
+  for (const { author, message, paths } of commits) {
+    const trailers = [...message.matchAll(/^Sheaf-Change: ([^\n]*)/gm)].flatMap(([, json = '']) => parseTrailer(json));
+    const general = trailers.find(({ keys }) => !keys) ?? { actor: printable(author) || 'unknown' };
+    const own = new Map<string, Note>(paths.map((path) => [path.normalize('NFC'), general]));
+    for (const trailer of trailers) for (const key of trailer.keys ?? []) own.set(key, trailer);
+    for (const [key, note] of own) if (!notes.get(key)?.push(note)) notes.set(key, [note]);
+  }
+  return notes;
+}

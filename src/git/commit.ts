@@ -1,0 +1,112 @@
+import { rmSync } from 'node:fs';
+import { foldersOf } from '../document/keys.js';
+import { collect } from '../store/digest.js';
+import { createFile, uniqueName } from '../store/files.js';
+import { type Content, INLINE_BYTES } from '../store/staging.js';
+import { formatMessage, type NotedKey } from './commit-message.js';
+import { ABSENT, bySize, changedEntries } from './reading.js';
+import type { Session } from './session.js';
+
+const WORK_REF = 'refs/sheaf/work';
+
+/** One key's change on its way to the branch. */
+export interface Outgoing extends NotedKey {
+  path: string;
+  mode: string;
+  /** Undefined for a deletion. */
+  content: Content | undefined;
+}
+
+/** Git's quoting of a path. Keys hold no backslash and no control character. */
+function quoted(path: string): string {
+  return `"${path.replaceAll('"', '\\"')}"`;
+}
+
+function fastImport({ git }: Session, parts: (string | Uint8Array)[]): Promise<string> {
+  const input = Buffer.concat(
+    [...parts, 'done\n'].map((part) => (typeof part === 'string' ? Buffer.from(part) : part)),
+  );
+  return git.text(['fast-import', '--quiet', '--force', '--done', '--depth=0'], { input });
+}
+
+/** Puts content into the private repository with no filter, digest checked, and returns each version's Git id. */
+async function writeBlobs(session: Session, changes: readonly Outgoing[]): Promise<Map<string, string>> {
+  const { git, host, repository } = session;
+  const contents = [
+    ...new Map(
+      changes.flatMap(({ key, content }) => (content ? [[content.version, { ...content, key }]] : [])),
+    ).values(),
+  ];
+  const oids = new Map<string, string>();
+  for (const group of bySize(contents.filter(({ size }) => size <= INLINE_BYTES))) {
+    const parts = await host.store.read(async (snapshot) => {
+      const blobs = await Promise.all(group.map(async (content) => collect((await snapshot.open(content)).chunks)));
+      return blobs.flatMap((bytes, at) => [
+        `blob\nmark :${at + 1}\ndata ${bytes.length}\n`,
+        bytes,
+        `\nget-mark :${at + 1}\n`,
+      ]);
+    });
+    const written = (await fastImport(session, parts)).split('\n');
+    for (const [at, { version }] of group.entries()) oids.set(version, written[at] ?? '');
+    host.progress('Packing', oids.size, contents.length);
+  }
+  for (const content of contents.filter(({ size }) => size > INLINE_BYTES)) {
+    const path = `${repository}/outgoing-${uniqueName()}`;
+    await createFile(path, (await host.store.read((snapshot) => snapshot.open(content))).chunks, { durable: false });
+    try {
+      oids.set(content.version, await git.text(['hash-object', '-w', '--no-filters', '--', path]));
+    } finally {
+      rmSync(path, { force: true });
+    }
+    host.progress('Packing', oids.size, contents.length);
+  }
+  return oids;
+}
+
+function identity(actor: string): string {
+  return `${actor.replace(/[<>\n]/g, ' ').trim() || 'sheaf'} <sheaf@localhost.invalid> ${Math.floor(Date.now() / 1000)} +0000`;
+}
+
+/** The user's own identity where Git has one, since some hosts check it. */
+async function committer({ git, host }: Session): Promise<string> {
+  const { status, stdout } = await git.run(['var', 'GIT_COMMITTER_IDENT']);
+  return status === 0 ? stdout.toString().trim() : identity(host.actor);
+}
+
+/**
+ * Builds one commit on a parent. Git lets a file replace a folder and a folder a file, so a change that would remove
+ * a path that it does not name is left out, and returned in `blocked` with that path.
+ */
+export async function buildCommit(
+  session: Session,
+  parent: string | null,
+  wanted: readonly Outgoing[],
+): Promise<{ commit: string; changes: readonly Outgoing[]; blocked: Map<string, string> }> {
+  const [oids, committedBy] = await Promise.all([writeBlobs(session, wanted), committer(session)]);
+  const blocked = new Map<string, string>();
+  for (;;) {
+    const changes = wanted.filter(({ key }) => !blocked.has(key));
+    const actors = new Set(changes.map(({ actor }) => actor));
+    const message = formatMessage(changes);
+    const commit = await fastImport(session, [
+      `reset ${WORK_REF}\ncommit ${WORK_REF}\nmark :1\nauthor ${identity((actors.size === 1 && changes[0]?.actor) || session.host.actor)}\n`,
+      `committer ${committedBy}\ndata ${Buffer.byteLength(message)}\n${message}\n${parent ? `from ${parent}\n` : ''}`,
+      changes.map(({ path, content }) => (content ? '' : `D ${quoted(path)}\n`)).join(''),
+      changes
+        .map(({ path, mode, content }) => (content ? `M ${mode} ${oids.get(content.version)} ${quoted(path)}\n` : ''))
+        .join(''),
+      '\nget-mark :1\n',
+    ]);
+    const byPath = new Map(changes.map((change) => [change.path, change]));
+    const entries = parent ? await changedEntries(session.git, parent, commit) : [];
+    const lost = entries.filter(({ path, mode }) => mode === ABSENT && !byPath.has(path));
+    if (lost.length === 0) return { commit, changes, blocked };
+    for (const { path } of lost) {
+      const above = foldersOf(path).flatMap((folder) => byPath.get(folder) ?? []);
+      const culprits = above.length > 0 ? above : changes.filter((change) => change.path.startsWith(`${path}/`));
+      if (culprits.length === 0) throw new Error(`publishing would remove ${path} from the branch`);
+      for (const { key } of culprits) blocked.set(key, path);
+    }
+  }
+}

@@ -1,0 +1,66 @@
+import { type ErrorCode, SheafError } from '../output/errors.js';
+import { redact } from './remote-url.js';
+
+export interface GitResult {
+  /** Null where a signal ended Git. */
+  status: number | null;
+  stdout: Buffer;
+  stderr: string;
+}
+
+const CAUSES: [pattern: RegExp, code: ErrorCode, reason: string, message: string][] = [
+  [
+    /Authentication failed|could not read (?:Username|Password)|Permission denied \(|Permission to .* denied|Host key verification failed|returned error: 40[13]|HTTP 40[13]|Access denied/i,
+    'AUTH_REQUIRED',
+    'credentials',
+    'the remote refused the credentials, or none were at hand',
+  ],
+  [/No space left|Disk quota|File too large/, 'RUNTIME', 'disk_full', 'there is no space left on the disk'],
+  [/\.lock': File exists/, 'GIT_BUSY', 'lock', 'another Git process holds a lock'],
+  [
+    /does not appear to be a git repository|repository .*not found|not be found|returned error: 404|couldn't find remote ref|repository not exported|is this a git repository|Unable to find remote helper|protocol '.*' is not supported/i,
+    'NO_UPSTREAM',
+    'remote_missing',
+    'the remote or its branch is not there',
+  ],
+  [
+    /certificate|dubious ownership|transport '.*' not allowed|mismatched algorithms|object format/i,
+    'RUNTIME',
+    'git',
+    'Git will not use this remote',
+  ],
+];
+
+/** What Git said, without progress lines or credentials. */
+export function gitMessage({ stderr, status }: GitResult): string {
+  const lines = stderr.split(/[\r\n]+/).map((line) => line.trim());
+  const said = lines.filter(
+    (line) =>
+      line !== '' &&
+      !/^(?:remote: )?(?:(?:Enumerat|Count|Compress|Writ|Receiv|Resolv)ing |Delta |Total |hint:)/.test(line),
+  );
+  return (
+    redact(said.slice(-8).join('; ')).slice(0, 1000) ||
+    `Git ended with ${status === null ? 'a signal' : `status ${status}`}`
+  );
+}
+
+/** A failure with no known cause may pass where Git was talking to the remote, and will not where it was working alone. */
+export function gitFailure(result: GitResult, remote: boolean): SheafError {
+  const known = CAUSES.find(([pattern]) => pattern.test(result.stderr));
+  const unknown = remote
+    ? ([null, 'TRANSIENT', 'unreachable', 'the remote cannot be reached'] as const)
+    : ([null, 'RUNTIME', 'git', 'Git failed'] as const);
+  const [, code, reason, message] = known ?? unknown;
+  return new SheafError(code, `${message}: ${gitMessage(result)}`, { details: { reason } });
+}
+
+/** Whether a failure may come from damage to the private repository, which a new fetch would mend. */
+export function suggestsDamage(error: unknown): boolean {
+  return (
+    error instanceof SheafError &&
+    /corrupt|bad object|unable to read|missing (?:blob|tree)|object file .* is empty|bad ref|broken ref|packfile/i.test(
+      error.message,
+    )
+  );
+}

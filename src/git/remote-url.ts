@@ -1,0 +1,33 @@
+import { resolve } from 'node:path';
+import { hasControlCharacter } from '../document/keys.js';
+import { usage } from '../output/errors.js';
+
+export const DEFAULT_BRANCH = 'sheaf';
+
+/** Text without the credentials of any URL in it. A bare user name is hidden too, since it may be a token. */
+export function redact(text: string): string {
+  return text
+    .replace(/\b(https?|ftps?):\/\/[^\s/]*@/gi, '$1://')
+    .replace(/\b([a-z][a-z\d+.-]{0,30}:\/\/[^\s/:@]*):[^\s]*@/gi, '$1@')
+    .replace(/\b(https?):\/\/[^\s/]*@/gi, '$1://');
+}
+
+/** A path becomes absolute, as Git would make it, since Git runs in another folder. */
+export function absoluteRemote(url: string, from: string): string {
+  return /^[^/]+:/.test(url) ? url : resolve(from, url);
+}
+
+export function checkRemote(url: string): string {
+  if (url === '' || url.startsWith('-') || hasControlCharacter(url) || /^(?:ext|fd)::/i.test(url)) {
+    throw usage('the remote must be a Git URL or a path');
+  }
+  return url;
+}
+
+/** The rules of `git check-ref-format`. */
+export function checkBranch(branch: string): string {
+  const refused = /^$|^[-/]|^@$|^HEAD$|[ ~^:?*[\\]|\.\.|@\{|\/\/|(?:^|\/)\.|\.lock(?:\/|$)|[./]$/;
+  if (refused.test(branch) || hasControlCharacter(branch))
+    throw usage(`${JSON.stringify(branch)} is not a valid branch name`);
+  return branch;
+}

@@ -1,0 +1,111 @@
+import type { Readable } from 'node:stream';
+import { simpleGit } from 'simple-git';
+import { SheafError, timedOut } from '../output/errors.js';
+import { gitFailure, type GitResult } from './failures.js';
+
+/** What Git needs from the process that runs it. */
+export interface GitHost {
+  environment(): Readonly<Record<string, string | undefined>>;
+  /** Whether a person is there to answer a prompt. */
+  interactive(): boolean;
+  /** The folder against which a relative remote is resolved. */
+  workingFolder: string;
+}
+
+export interface RunOptions {
+  input?: Buffer;
+  /** Git talks to the remote, so silence past the timeout is a failure. */
+  remote?: boolean;
+}
+
+// A hook's environment points Git at the user's repository.
+const POINTS_AT_A_REPOSITORY =
+  /^GIT_(?:DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|PREFIX|COMMON_DIR|NAMESPACE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|SHALLOW_FILE|GRAFT_FILE|REPLACE_REF_BASE|CONFIG|PROTOCOL|EXEC_PATH)$/;
+
+/** Runs Git in one folder, with the user's credentials, SSH settings and proxies. */
+export class GitRunner {
+  private readonly environment: Record<string, string>;
+
+  constructor(
+    private readonly folder: string,
+    host: GitHost,
+    private readonly timeoutMs: number,
+    overrides: Record<string, string> = {},
+  ) {
+    const inherited = Object.entries(host.environment()).filter(
+      (entry): entry is [string, string] => entry[1] !== undefined && !POINTS_AT_A_REPOSITORY.test(entry[0]),
+    );
+    const unattended = { SSH_ASKPASS: 'false', SSH_ASKPASS_REQUIRE: 'force', GCM_INTERACTIVE: 'never' };
+    this.environment = {
+      // Git's HTTP helper outlives a Git that is stopped, so it must give up on a silent server by itself.
+      GIT_HTTP_LOW_SPEED_LIMIT: '1',
+      GIT_HTTP_LOW_SPEED_TIME: String(Math.ceil(timeoutMs / 1000) + 5),
+      ...(host.interactive() ? {} : unattended),
+      ...Object.fromEntries(inherited),
+      ...(host.interactive() ? {} : { GIT_TERMINAL_PROMPT: '0' }),
+      LC_ALL: 'C',
+      ...overrides,
+    };
+  }
+
+  /** Standard output of a command that must succeed. */
+  async output(args: string[], options: RunOptions = {}): Promise<Buffer> {
+    const result = await this.run(args, options);
+    if (result.status !== 0) throw gitFailure(result, options.remote === true);
+    return result.stdout;
+  }
+
+  async text(args: string[], options?: RunOptions): Promise<string> {
+    return (await this.output(args, options)).toString().trim();
+  }
+
+  /** Fails only where Git is missing or silent; any exit status is a result. */
+  async run(args: string[], { input = Buffer.alloc(0), remote = false }: RunOptions = {}): Promise<GitResult> {
+    const abort = new AbortController();
+    let result: GitResult | undefined;
+    let silence: NodeJS.Timeout | undefined;
+    const git = simpleGit({
+      baseDir: this.folder,
+      abort: abort.signal,
+      input: () => input,
+      completion: { onClose: true, onExit: false },
+      // The environment is the user's own, not an outsider's, so the guards against outsiders' settings are off.
+      allowEnvironment: Object.keys(this.environment),
+      allowConfig: ['*'],
+      unsafe: { allowUnsafeConfigEnvCount: true, allowAbbreviatedOptions: true },
+      // simple-git's own verdict takes some failures for success, and its output for text.
+      errors: (error, { exitCode, stdOut, stdErr }) => {
+        if (exitCode === 9901) return error;
+        result = {
+          status: exitCode,
+          stdout: Buffer.concat(stdOut.splice(0)),
+          stderr: Buffer.concat(stdErr).toString(),
+        };
+        return undefined;
+      },
+    }).env(this.environment);
+    git.outputHandler((_command, ...[stdout, stderr]) => {
+      const streams = [stdout, stderr] as Readable[];
+      // simple-git waits 50 ms more for a command that has printed nothing.
+      stdout.once('end', () => stdout.emit('data', Buffer.alloc(0)));
+      if (!remote) return;
+      silence = setTimeout(
+        () => {
+          abort.abort();
+          for (const stream of streams) stream.destroy();
+        },
+        Math.max(this.timeoutMs, 500),
+      );
+      for (const stream of streams) stream.on('data', () => silence?.refresh());
+    });
+    try {
+      await git.raw(args);
+    } finally {
+      clearTimeout(silence);
+    }
+    if (abort.signal.aborted) throw timedOut('the remote to answer');
+    if (!result || (result.status ?? 0) < 0)
+      throw new SheafError('GIT_MISSING', 'Git is not installed, or is not on PATH', { help: 'git --version' });
+    return result;
+  }
+}

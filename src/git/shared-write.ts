@@ -1,0 +1,135 @@
+import { foldCase } from '../document/keys.js';
+import type { Outcome } from '../output/envelope.js';
+import { outcomeUnknown, SheafError, toSheafError } from '../output/errors.js';
+import type { Sql } from '../store/backend.js';
+import type { Row } from '../store/schema.js';
+import type { Change, Transaction } from '../store/transaction.js';
+import { catchUp, ensureBase } from './catch-up.js';
+import { buildCommit, type Outgoing } from './commit.js';
+import { publicationRules, readUnpublished } from './outbox.js';
+import { pushPending, recordSharedWrite, type SharedWrite } from './pending.js';
+import { PushRetries } from './retrying.js';
+import { inSession, type Session, type SyncHost } from './session.js';
+import type { Link } from './settings.js';
+import { ONLY_PULLS } from './sync.js';
+
+export interface SharedCall {
+  requestId: string;
+  /** Runs the write, or returns its first outcome where its request id has been seen. */
+  run(transaction: Transaction): Promise<{ replay: Outcome } | SharedWrite>;
+}
+
+type Plan = { replay: Outcome } | { write: SharedWrite; outgoing: Outgoing[] };
+
+/**
+ * A write that is compare-and-swap across all clones. It is rehearsed on the freshly fetched state, pushed as a commit
+ * of its own, and only then taken in, like any other commit. The remote's refusal of a second push is the lock.
+ */
+export function sharedWrite(host: SyncHost, call: SharedCall): Promise<Outcome> {
+  return inSession(host, async (session) => {
+    const retries = new PushRetries(host.timeoutMs);
+    let pushed = false;
+    try {
+      for (;;) {
+        const link = await catchUp(session);
+        if (link.mode === 'pull')
+          throw new SheafError('NO_UPSTREAM', ONLY_PULLS, { help: ['sync', '--establish', '--join'] });
+        const plan = await host.store.rehearse((transaction) => rehearse(transaction, link, call));
+        if ('replay' in plan)
+          return pushed ? plan.replay : { ...plan.replay, result: { ...plan.replay.result, replayed: true } };
+        if (plan.outgoing.length === 0) return await recordNoChange(host, plan.write);
+        retries.beforePush();
+        const commit = await commitAlone(session, link, plan.outgoing);
+        pushed = true;
+        const result = await pushPending(session, link, commit, plan.write);
+        if (result.outcome === 'landed') return await recordSharedWrite(session, link, commit, plan.write);
+        await retries.after(result);
+      }
+    } catch (error) {
+      const failure = toSheafError(error);
+      failure.details.completed = session.done;
+      const open = await host.store.read(({ sql }) => isPending(sql, call.requestId)).catch(() => retries.inDoubt);
+      throw open ? outcomeUnknown(failure, call.requestId) : failure;
+    }
+  });
+}
+
+async function isPending(sql: Sql, requestId: string): Promise<boolean> {
+  const pending = await sql.all<Row<'sync_pending'>>('SELECT * FROM sync_pending');
+  return pending.some(({ payload }) => (JSON.parse(payload) as Partial<SharedWrite>).request?.id === requestId);
+}
+
+async function rehearse(transaction: Transaction, link: Link, call: SharedCall): Promise<Plan> {
+  const { sql } = transaction;
+  const unsettled = [
+    ...(await readUnpublished(sql)).map(({ key }) => key),
+    ...(await sql.all<{ key: string }>('SELECT key FROM conflicts UNION SELECT path FROM sync_held')).map(
+      ({ key }) => key,
+    ),
+  ];
+  const objection = await publicationRules(sql, link);
+  const refuseUnsettled = () => {
+    const consulted = new Set([...transaction.consulted].map(foldCase));
+    const key = unsettled.find((candidate) => consulted.has(foldCase(candidate)));
+    if (key !== undefined)
+      throw cannotShare(key, 'it has a local change that is not published, or is in conflict or held');
+  };
+  const write = await call.run(transaction).catch((error: unknown) => {
+    // A precondition that failed against an unpublished head says nothing about the branch.
+    if (error instanceof SheafError && error.cause === undefined) refuseUnsettled();
+    throw error;
+  });
+  if ('replay' in write) return write;
+  refuseUnsettled();
+  const keys = transaction.changes.map(({ key }) => key);
+  const bases = new Map(
+    (await sql.all<Row<'sync_base'>>('SELECT * FROM sync_base WHERE key IN ?', [keys])).map((row) => [row.key, row]),
+  );
+  for (const { key, after } of transaction.changes) {
+    const reason = objection(key, after?.size ?? null);
+    if (reason !== undefined) throw cannotShare(key, typeof reason === 'string' ? reason : reason.skip);
+  }
+  return { write, outgoing: transaction.changes.map((change) => outgoingOf(change, bases.get(change.key), write)) };
+}
+
+function outgoingOf(
+  { key, before, after, content, moved }: Change,
+  base: Row<'sync_base'> | undefined,
+  { authorship }: SharedWrite,
+): Outgoing {
+  const [path, mode] = [base?.path ?? key, base?.mode ?? '100644'];
+  const retyped = before?.version === after?.version;
+  return {
+    key,
+    path,
+    mode,
+    content,
+    moved,
+    retyped,
+    type: after?.content_type,
+    actor: authorship.actor,
+    trace: authorship.trace_id,
+  };
+}
+
+function cannotShare(key: string, reason: string): SheafError {
+  return new SheafError('CONFLICT', `${key} cannot be written with --shared: ${reason}`, {
+    details: { key },
+    help: ['sync'],
+  });
+}
+
+async function commitAlone(session: Session, link: Link, outgoing: Outgoing[]): Promise<string> {
+  await ensureBase(session, link);
+  const { commit, blocked } = await buildCommit(session, link.commit, outgoing);
+  const [obstacle] = blocked;
+  if (obstacle) throw cannotShare(obstacle[0], `it would replace ${obstacle[1]} on the branch`);
+  return commit;
+}
+
+async function recordNoChange({ store }: SyncHost, { request, outcome }: SharedWrite): Promise<Outcome> {
+  await store.write((transaction) =>
+    Promise.resolve(transaction.addRequest({ ...request, outcome: JSON.stringify(outcome) })),
+  );
+  return outcome;
+}
