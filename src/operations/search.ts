@@ -1,0 +1,100 @@
+import { type Fields, scalarsOf } from '../document/fields.js';
+import { foldText, parseQuery, type Term } from '../document/search-text.js';
+import { findSections } from '../document/sections.js';
+import { passage, snippetsFor } from '../document/snippet.js';
+import { MAX_DOCUMENT_BYTES } from '../document/text.js';
+import { hasCode, usage } from '../output/errors.js';
+import type { Fragment } from '../store/backend.js';
+import { fragment, slices, startsWith } from '../store/fragments.js';
+import type { Snapshot } from '../store/snapshot.js';
+import { FILTERS, filtersOf, matchingIds } from './filters.js';
+import { type DocumentRow, documentRows } from './listing.js';
+import { defineRead, type ReadContext } from './operation.js';
+import { cursorFor, pageSize, PAGING, placeOf } from './paging.js';
+import { required, text } from './params.js';
+
+const MAX_QUERY_LENGTH = 2048;
+
+export const search = defineRead({
+  summary: 'Search the text of documents, best match first',
+  role: 'reader',
+  params: {
+    words: required(text('Words that must all appear; "quoted phrases" and word* work')),
+    ...FILTERS,
+    ...PAGING,
+  },
+  check({ words }) {
+    if (words.length > MAX_QUERY_LENGTH) throw usage(`the query is over the limit of ${MAX_QUERY_LENGTH} characters`);
+  },
+  async run(input, context) {
+    const { snapshot, caller } = context;
+    const terms = parseQuery(input.words);
+    const [offset] = placeOf<[number]>(input, 0);
+    const fieldFilters = filtersOf(input);
+    const passing = matchingIds(fieldFilters, []);
+    const filters = [
+      ...startsWith('id', input.prefix, caller.scope),
+      ...(fieldFilters.length > 0 ? [fragment(`id IN (${passing.text})`, ...passing.parameters)] : []),
+    ];
+    const page = { filters, limit: pageSize(input), offset };
+    const indexed = terms.length > 0 && terms.every(({ literal }) => literal === undefined);
+    const { ids, count } = await (indexed
+      ? snapshot.backend.search.find(snapshot.sql, { terms, ...page })
+      : findLiterals(context, terms, page));
+    const snippetOf = snippetsFor(terms);
+    const results = [];
+    for (const row of await documentRows(snapshot.sql, ids)) {
+      const { body, fields } = await readText(context, row);
+      results.push({
+        id: row.id,
+        title: row.title,
+        snippet: snippetOf(body) ?? snippetOf(fields) ?? passage(body, 0),
+        version: row.version,
+      });
+    }
+    return { count, results, next_cursor: offset + ids.length < count ? cursorFor(offset + ids.length) : undefined };
+  },
+});
+
+/** A damaged document does not fail the search for all the others. */
+async function readText({ snapshot, warn }: ReadContext, row: DocumentRow): Promise<{ body: string; fields: string }> {
+  const fields = scalarsOf(JSON.parse(row.frontmatter) as Fields)
+    .map(([, value]) => value)
+    .join('\n');
+  try {
+    const whole = row.size > MAX_DOCUMENT_BYTES ? '' : (await snapshot.bytes(row)).toString();
+    return { body: findSections(whole)?.body ?? whole, fields };
+  } catch (error) {
+    if (!hasCode(error, 'INTEGRITY_MISMATCH')) throw error;
+    warn({ code: error.code, message: error.message });
+    return { body: '', fields };
+  }
+}
+
+async function candidates({ backend, sql }: Snapshot, terms: Term[], filters: Fragment[]): Promise<string[]> {
+  if (terms.length > 0)
+    return (await backend.search.find(sql, { terms, filters, limit: pageSize({ limit: 0 }), offset: 0 })).ids;
+  const all = matchingIds([], filters);
+  return (await sql.all<{ id: string }>(`${all.text} ORDER BY 1`, all.parameters)).map(({ id }) => id);
+}
+
+/** The index holds no symbols, so a term such as `c++` is looked for in the text of each candidate. */
+async function findLiterals(
+  context: ReadContext,
+  terms: Term[],
+  { filters, limit, offset }: { filters: Fragment[]; limit: number; offset: number },
+) {
+  const literals = terms.flatMap(({ literal }) => literal ?? []);
+  const holdsAll = (text: string) => literals.every((literal) => text.includes(literal));
+  const [inTitle, elsewhere]: [string[], string[]] = [[], []];
+  const worded = terms.filter(({ words }) => words.length > 0);
+  for (const ids of slices(terms.length === 0 ? [] : await candidates(context.snapshot, worded, filters), 1000)) {
+    for (const row of await documentRows(context.snapshot.sql, ids)) {
+      const { body, fields } = await readText(context, row);
+      if (holdsAll(foldText(row.title ?? ''))) inTitle.push(row.id);
+      else if (holdsAll(foldText(`${body}\n${fields}`))) elsewhere.push(row.id);
+    }
+  }
+  const ids = [...inTitle, ...elsewhere];
+  return { ids: ids.slice(offset, offset + limit), count: ids.length };
+}

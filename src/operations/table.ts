@@ -1,0 +1,80 @@
+import { atomicBatch } from './atomic.js';
+import { configGet, configSet } from './config.js';
+import { conflictList, conflictResolve, conflictShow } from './conflicts.js';
+import { docRead } from './document-reads.js';
+import { docUpdate, docWrite } from './document-writes.js';
+import { exportManifest, importFiles } from './folders.js';
+import { changes, docDiff, docHistory, history } from './history.js';
+import { linkAdd, linkList, linkShow } from './links.js';
+import { listDocuments } from './listing.js';
+import { memberAdd, memberHistory, memberList, memberRemove, memberSetRole, whoami } from './members.js';
+import { docMove } from './move.js';
+import { blobs, deleteObject, docDelete, promote, pull } from './objects.js';
+import type { Operation } from './operation.js';
+import type { Given } from './params.js';
+import { gc, purge } from './reclaiming.js';
+import { search } from './search.js';
+import { sync, syncStatus } from './sharing.js';
+import { status } from './status.js';
+import { tokenCreate, tokenList, tokenRevoke } from './tokens.js';
+import { restore, revert } from './undo.js';
+import { backup, reindex, verify } from './upkeep.js';
+
+const single = {
+  'doc.write': docWrite,
+  'doc.update': docUpdate,
+  'doc.read': docRead,
+  'doc.delete': docDelete,
+  'doc.move': docMove,
+  'doc.history': docHistory,
+  'doc.diff': docDiff,
+  promote,
+  pull,
+  delete: deleteObject,
+  list: listDocuments,
+  blobs,
+  search,
+  status,
+  'link.add': linkAdd,
+  'link.show': linkShow,
+  'link.list': linkList,
+  import: importFiles,
+  export: exportManifest,
+  history,
+  changes,
+  restore,
+  revert,
+  'member.list': memberList,
+  'member.add': memberAdd,
+  'member.set-role': memberSetRole,
+  'member.remove': memberRemove,
+  'member.history': memberHistory,
+  whoami,
+  'token.create': tokenCreate,
+  'token.list': tokenList,
+  'token.revoke': tokenRevoke,
+  sync,
+  'sync.status': syncStatus,
+  'conflict.list': conflictList,
+  'conflict.show': conflictShow,
+  'conflict.resolve': conflictResolve,
+  'config.get': configGet,
+  'config.set': configSet,
+  verify,
+  reindex,
+  backup,
+  gc,
+  purge,
+} satisfies Record<string, Operation>;
+
+const table = { ...single, batch: atomicBatch(single) };
+
+/** Everything that Sheaf can do to a bundle. The CLI, `batch`, HTTP, MCP and the library are adapters over it. */
+export const OPERATIONS: Readonly<Record<OperationName, Operation>> = table;
+
+export type OperationName = keyof typeof table;
+export type InputOf<Name extends OperationName> = Given<(typeof table)[Name]['params']>;
+export type ReceiptOf<Name extends OperationName> = Awaited<ReturnType<(typeof table)[Name]['run']>> & {
+  warnings?: { code: string; message: string }[];
+  replayed?: true;
+};

@@ -1,0 +1,110 @@
+import { randomBytes } from 'node:crypto';
+import { allows, ROLES } from '../document/roster.js';
+import { SheafError } from '../output/errors.js';
+import { versionOf } from '../store/digest.js';
+import type { Row } from '../store/schema.js';
+import { formatToken } from './access.js';
+import { memberName, noSuchMember } from './members.js';
+import { defineLocalWrite, defineRead } from './operation.js';
+import { choice, folder, invalid, line, required } from './params.js';
+
+const SECONDS = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800, y: 31_536_000 };
+const DEFAULT_LIFETIME_MS = 30 * SECONDS.d * 1000;
+
+function parseLifetime(text: string, name: string): number | 'never' {
+  if (text === 'never') return text;
+  const [, count, unit] = /^([1-9]\d{0,6})([smhdwy])$/.exec(text) ?? [];
+  const seconds = Number(count) * SECONDS[unit as keyof typeof SECONDS];
+  if (!(seconds <= 100 * SECONDS.y))
+    throw invalid(name, 'a time of at most 100y, such as 90s, 15m, 12h, 30d or 4w, or never');
+  return seconds * 1000;
+}
+
+function describe({ id, member, role, prefix, created_at, expires_at, revoked }: Row<'tokens'>) {
+  const state = revoked ? 'revoked' : expires_at !== null && expires_at <= Date.now() ? 'expired' : 'active';
+  const time = (at: number) => new Date(at).toISOString();
+  return {
+    id,
+    member,
+    role,
+    prefix: prefix || null,
+    created_at: time(created_at),
+    expires_at: expires_at === null ? null : time(expires_at),
+    state,
+  };
+}
+
+export const tokenCreate = defineLocalWrite({
+  summary: 'Issue a token for a member; it is shown once',
+  role: 'admin',
+  wholeStore: true,
+  secret: ['token'],
+  params: {
+    member: memberName,
+    role: choice("The most that the token may do; by default the member's role", ROLES),
+    prefix: folder('Confine the token to this folder'),
+    expires_in: line('How long it lasts, such as 12h or 30d, or never (default 30d)', parseLifetime),
+  },
+  async run({ member: name, role, prefix = '', expires_in }, { transaction, caller }) {
+    const member = (await transaction.roster()).members.find((candidate) => candidate.name === name);
+    if (!member) throw noSuchMember(name);
+    if (role && !allows(member.role, role)) {
+      throw new SheafError(
+        'FORBIDDEN',
+        `${name} is a ${member.role}, and a token cannot have a higher role than its member`,
+        { help: ['member', 'list'] },
+      );
+    }
+    const now = Date.now();
+    const latest = caller.token?.expires_at ?? Infinity;
+    const expiry =
+      expires_in === 'never'
+        ? Infinity
+        : expires_in === undefined
+          ? Math.min(now + DEFAULT_LIFETIME_MS, latest)
+          : now + expires_in;
+    if (expiry > latest)
+      throw new SheafError('FORBIDDEN', 'a token cannot create one that outlives it', { help: ['whoami'] });
+    const id = randomBytes(6).toString('hex');
+    const token = formatToken(transaction.state.store_id, id, randomBytes(24).toString('hex'));
+    const row = {
+      id,
+      hash: versionOf(token),
+      member: name,
+      member_id: member.id,
+      role: role ?? member.role,
+      prefix,
+      created_at: now,
+      expires_at: expiry === Infinity ? null : expiry,
+      revoked: 0,
+    };
+    await transaction.sql.upsert('tokens', [row]);
+    return { ...describe(row), token };
+  },
+});
+
+export const tokenList = defineRead({
+  summary: 'List the tokens of this store, without their secrets',
+  role: 'admin',
+  wholeStore: true,
+  params: {},
+  async run(_input, { snapshot }) {
+    const rows = await snapshot.sql.all<Row<'tokens'>>('SELECT * FROM tokens ORDER BY created_at, id');
+    return { count: rows.length, tokens: rows.map(describe) };
+  },
+});
+
+export const tokenRevoke = defineLocalWrite({
+  summary: 'Revoke a token, from the very next request',
+  role: 'admin',
+  wholeStore: true,
+  destructive: true,
+  params: { id: required(line("The token's id")) },
+  async run({ id }, { transaction: { sql } }) {
+    const token = await sql.get<Row<'tokens'>>('SELECT * FROM tokens WHERE id = ?', [id]);
+    // What was given may be a secret, so it is not repeated.
+    if (!token) throw new SheafError('NOT_FOUND', 'no token has that id', { help: ['token', 'list'] });
+    await sql.run('UPDATE tokens SET revoked = 1 WHERE id = ?', [id]);
+    return { id, revoked: true, changed: !token.revoked };
+  },
+});
