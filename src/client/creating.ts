@@ -1,0 +1,94 @@
+import { existsSync, rmdirSync, rmSync } from 'node:fs';
+import { readSettings } from '../git/settings.js';
+import { Call } from '../operations/dispatch.js';
+import { parseRequest } from '../operations/request.js';
+import { CREATING_OPERATIONS, DEFAULT_SCHEMA } from '../operations/creating.js';
+import type { Origin, Outcome, Trace } from '../output/envelope.js';
+import { hasCode, SheafError, usage } from '../output/errors.js';
+import { layoutOf } from '../store/layout.js';
+import { createStore } from '../store/open.js';
+import { openHost, type Settings } from './connect.js';
+import { localOrigin } from './local.js';
+
+/** Tells the caller who ran the call, also where it fails. */
+type Reporter = (origin: Origin) => void;
+
+export async function initBundle(
+  folder: string,
+  { database, schema }: { database?: string; schema?: string },
+  timeoutMs: number,
+  report?: Reporter,
+) {
+  if (schema !== undefined && database === undefined) throw usage('--schema goes with --database');
+  const { store, created } = await createStore(
+    folder,
+    timeoutMs,
+    database === undefined ? undefined : { url: database, schema: schema ?? DEFAULT_SCHEMA },
+  );
+  try {
+    const revision = await store.read(({ state }) => Promise.resolve(state.revision));
+    report?.(localOrigin(store));
+    const result = {
+      init: created ? ('created' as const) : ('exists' as const),
+      root: store.layout.root,
+      changed: created,
+    };
+    return { result, revision, prev_revision: revision, diff: { added: [], changed: [], deleted: [] }, warnings: [] };
+  } finally {
+    await store.close();
+  }
+}
+
+/** A clone that fails leaves nothing behind, unless it only has files to hold. One that was killed can be run again. */
+export async function cloneBundle(
+  folder: string,
+  input: { url: string; branch?: string },
+  settings: Settings,
+  trace: Trace,
+  report?: Reporter,
+): Promise<Outcome> {
+  const request = parseRequest(CREATING_OPERATIONS, 'clone', input);
+  const layout = layoutOf(folder);
+  const [hadFolder, hadHome] = [existsSync(layout.root), existsSync(layout.home)];
+  const { store, created } = await createStore(folder, settings.timeoutMs);
+  let discard = false;
+  try {
+    if (
+      !created &&
+      !(await store.read(async ({ sql, state }) => state.revision === 0 && (await readSettings(sql)).mode === 'clone'))
+    ) {
+      throw new SheafError(
+        'ALREADY_EXISTS',
+        `${layout.root} is already a bundle; sync --establish --join merges it with a branch`,
+        { help: ['sync', '--help'] },
+      );
+    }
+    report?.(localOrigin(store));
+    // A token of another store means nothing to a new one, and it has no roster yet.
+    return await new Call({ ...settings, store }, { actor: settings.credentials.actor }, request, trace).run();
+  } catch (error) {
+    discard = created && !hasCode(error, 'CONFLICT', 'LAST_ADMIN');
+    throw error;
+  } finally {
+    await store.close();
+    if (discard) rmSync(hadHome ? layout.database : layout.home, { recursive: true, force: true });
+    if (discard && !hadFolder) rmdirSync(layout.root);
+  }
+}
+
+export async function migrateBundle(
+  folder: string,
+  input: object,
+  settings: Settings,
+  trace: Trace,
+  report?: Reporter,
+): Promise<Outcome> {
+  const request = parseRequest(CREATING_OPERATIONS, 'migrate', input);
+  const host = await openHost(folder, settings);
+  const outcome = await new Call(host, settings.credentials, request, trace).run().finally(() => {
+    report?.(localOrigin(host.store));
+    return host.store.close();
+  });
+  (await import('../store/migrate.js')).removeSqliteStore(host.store);
+  return outcome;
+}

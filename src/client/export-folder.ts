@@ -1,0 +1,199 @@
+import {
+  chmodSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  type Stats,
+  statSync,
+} from 'node:fs';
+import { dirname, relative } from 'node:path';
+import { foldersOf, parseKey } from '../document/keys.js';
+import type { Trace } from '../output/envelope.js';
+import { codeOf, hasCode, SheafError, toSheafError, usage } from '../output/errors.js';
+import { runningVersion, versionOf } from '../store/digest.js';
+import { CHUNK_BYTES, createFile, readFileChunks, uniqueName } from '../store/files.js';
+import { slices } from '../store/fragments.js';
+import { allDone } from '../store/waiting.js';
+import type { Executor } from './executor.js';
+import { readRecord, writeRecord } from './export-record.js';
+
+const FILES_AT_ONCE = 16;
+
+export interface ExportOptions {
+  /** The folder of keys to export; it is taken off their paths. */
+  prefix?: string;
+  /** Replace and remove files that were edited, or that no export wrote. */
+  force?: boolean;
+}
+
+interface Wanted {
+  key: string;
+  version: string;
+}
+
+/** The folder that is exported to. No path through it follows a link, so nothing outside it is touched. */
+class Destination {
+  private readonly folders = new Map<string, Stats | undefined>();
+
+  constructor(readonly root: string) {}
+
+  /** The nearest thing above a path that is there and is no real folder. */
+  blocker(path: string): string | undefined {
+    return foldersOf(path).find((folder) => {
+      if (!this.folders.has(folder)) this.folders.set(folder, this.stats(folder));
+      return this.folders.get(folder)?.isDirectory() === false;
+    });
+  }
+
+  stats(path: string): Stats | undefined {
+    return lstatSync(`${this.root}/${path}`, { throwIfNoEntry: false });
+  }
+
+  /** Where a key's file is: a name that was typed on a Mac may be in NFD. */
+  locate(path: string): string {
+    const decomposed = path.normalize('NFD');
+    const exists = (candidate: string) => !this.blocker(candidate) && this.stats(candidate) !== undefined;
+    return decomposed !== path && !exists(path) && exists(decomposed) ? decomposed : path;
+  }
+
+  /** Undefined where nothing is there, and `other` for what is not a regular file. */
+  async version(path: string): Promise<string | undefined> {
+    const stats = this.blocker(path) ? undefined : this.stats(path);
+    if (!stats?.isFile()) return stats && 'other';
+    if (stats.size <= CHUNK_BYTES) return versionOf(readFileSync(`${this.root}/${path}`));
+    const running = runningVersion();
+    for await (const chunk of readFileChunks(`${this.root}/${path}`)) running.add(chunk);
+    return running.finish();
+  }
+
+  filesIn(folder: string): string[] {
+    const entries = readdirSync(`${this.root}/${folder}`, { recursive: true, withFileTypes: true });
+    return entries
+      .filter((entry) => !entry.isDirectory())
+      .map((entry) => relative(this.root, `${entry.parentPath}/${entry.name}`));
+  }
+
+  remove(path: string): void {
+    rmSync(`${this.root}/${path}`, { force: true });
+    try {
+      for (const folder of foldersOf(path).reverse()) rmdirSync(`${this.root}/${folder}`);
+    } catch (error) {
+      if (codeOf(error) !== 'ENOTEMPTY') throw error;
+    }
+  }
+}
+
+/** What to write and remove. Throws, with nothing changed, where that would lose a file that is not the export's own. */
+async function plan(
+  destination: Destination,
+  wanted: Map<string, Wanted>,
+  recorded: ReadonlyMap<string, string>,
+  force: boolean,
+) {
+  const [removals, writes, conflicts] = [
+    new Set<string>(),
+    new Map<string, Wanted>(),
+    [] as { path: string; reason: string }[],
+  ];
+  for (const [name, version] of recorded) {
+    if (wanted.has(name)) continue;
+    const path = destination.locate(parseKey(name));
+    const found = await destination.version(path);
+    if (found === undefined || found === 'other') continue;
+    if (found === version || force) removals.add(path);
+    else conflicts.push({ path, reason: 'it was edited, and its key is gone' });
+  }
+  for (const [name, object] of wanted) {
+    const path = destination.locate(name);
+    const [blocker, found] = [destination.blocker(path), await destination.version(path)];
+    const isFolder = found === 'other' && destination.stats(path)?.isDirectory();
+    if (blocker !== undefined && !removals.has(blocker))
+      conflicts.push({ path, reason: `${blocker} is a file or a link, not a folder` });
+    else if (isFolder && destination.filesIn(path).some((file) => !removals.has(file)))
+      conflicts.push({ path, reason: 'a folder is in its place' });
+    else if (found === object.version) continue;
+    else if (found === undefined || isFolder || found === recorded.get(name) || force) writes.set(path, object);
+    else
+      conflicts.push({
+        path,
+        reason: recorded.has(name)
+          ? 'it was edited; import it first, or add --force'
+          : 'no export wrote it; --force replaces it',
+      });
+  }
+  const [first] = conflicts;
+  if (!first) return { removals, writes };
+  throw new SheafError(
+    'CONFLICT',
+    `nothing was exported, because of ${first.path}: ${first.reason} (${conflicts.length} in all)`,
+    {
+      details: { count: conflicts.length, files: conflicts.slice(0, 100) },
+    },
+  );
+}
+
+async function writeObject(
+  executor: Executor,
+  destination: Destination,
+  path: string,
+  { key, version }: Wanted,
+): Promise<void> {
+  const { content = [] } = await executor.call('pull', { doc_key: key, at: version }).catch((error: unknown) => {
+    throw hasCode(error, 'NOT_FOUND') ? new SheafError('TRANSIENT', `${key} was erased while the export ran`) : error;
+  });
+  const target = `${destination.root}/${path}`;
+  const temporary = `${dirname(target)}/.sheaf-${uniqueName()}`;
+  mkdirSync(dirname(target), { recursive: true });
+  await createFile(temporary, content, { durable: false, mode: 0o666 });
+  const old = destination.stats(path);
+  if (old?.isFile()) chmodSync(temporary, old.mode);
+  // By now it holds only empty folders.
+  if (old?.isDirectory()) rmSync(target, { recursive: true });
+  renameSync(temporary, target);
+}
+
+export async function exportFolder(
+  executor: Executor,
+  folder: string,
+  { prefix: given, force = false }: ExportOptions,
+  trace?: Trace,
+  progress?: (step: string, done?: number, total?: number) => void,
+) {
+  if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) throw usage(`${folder} is not a folder`);
+  const outcome = await executor.call('export', { prefix: given }, trace);
+  const { store, prefix, revision, objects } = outcome.result;
+  const record = readRecord(folder);
+  const versions = new Map(Object.entries(record?.store === store && record.prefix === prefix ? record.versions : {}));
+  // A server's word is not taken for where a file may go.
+  const wanted = new Map(objects.map((object) => [parseKey(object.key.slice(prefix.length)), object]));
+  const destination = new Destination(folder);
+  const { removals, writes } = await plan(destination, wanted, versions, force);
+  mkdirSync(folder, { recursive: true });
+  let written = 0;
+  try {
+    for (const path of removals) destination.remove(path);
+    const due = new Set(writes.values());
+    for (const name of versions.keys()) if (!wanted.has(name)) versions.delete(name);
+    for (const [name, object] of wanted) if (!due.has(object)) versions.set(name, object.version);
+    for (const some of slices([...writes], FILES_AT_ONCE)) {
+      await allDone(
+        some.map(async ([path, object]) => {
+          await writeObject(executor, destination, path, object);
+          versions.set(path.normalize('NFC'), object.version);
+          progress?.('Writing', ++written, writes.size);
+        }),
+      );
+    }
+  } catch (error) {
+    const failure = toSheafError(error);
+    failure.details.completed = { written, removed: removals.size };
+    throw failure;
+  } finally {
+    writeRecord(folder, store, prefix, new Map([...versions].sort(([a], [b]) => (a < b ? -1 : 1))));
+  }
+  return { ...outcome, result: { exported: objects.length, written, removed: removals.size, revision } };
+}
