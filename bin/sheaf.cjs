@@ -1,0 +1,54 @@
+#!/usr/bin/env node
+'use strict';
+// Starts the CLI from V8's code cache, which saves most of the time that Sheaf would add to Node's own start.
+const fs = require('node:fs');
+const { Script } = require('node:vm');
+
+const dist = `${__dirname}/../dist`;
+const cacheHome = process.env.XDG_CACHE_HOME || (process.env.HOME && `${process.env.HOME}/.cache`);
+const modules = new Map();
+const uncached = [];
+let cachePrefix;
+
+/** Compiled code is trusted only where nobody but this user could have written it. */
+function readCache(path) {
+  try {
+    const fd = fs.openSync(path, 'r');
+    const { uid, mode, size } = fs.fstatSync(fd);
+    const bytes = Buffer.allocUnsafe(size);
+    const trusted = uid === process.geteuid() && (mode & 0o022) === 0 && fs.readSync(fd, bytes) === size;
+    fs.closeSync(fd);
+    return trusted ? bytes : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+function load(name) {
+  if (!name.startsWith('./')) return require(name);
+  if (modules.has(name)) return modules.get(name).exports;
+  const filename = `${dist}/${name}`;
+  const source = fs.readFileSync(filename, 'latin1');
+  if (cachePrefix === undefined) {
+    // The first line names the build and its commands. Each command has its own cache, of the code that it runs.
+    const [, build, ...commands] = source.slice(0, source.indexOf('\n')).split('|');
+    const command = commands.find((words) => ` ${process.argv.slice(2, 8).join(' ')} `.includes(` ${words} `)) ?? '';
+    cachePrefix = `${cacheHome}/sheaf/${build}-${process.version}-${process.arch}/${command.replace(' ', '-')}`;
+  }
+  const cachePath = `${cachePrefix}.${name.slice(2)}`;
+  const cachedData = cacheHome ? readCache(cachePath) : undefined;
+  const script = new Script(source, { filename, cachedData });
+  if (cacheHome && (!cachedData || script.cachedDataRejected)) uncached.push([cachePath, script]);
+  const module = { exports: {} };
+  modules.set(name, module);
+  script.runInThisContext()(module, module.exports, load, filename);
+  return module.exports;
+}
+
+process.exitCode = 1;
+load('./cli.cjs')
+  .main()
+  .then((status) => {
+    if (status === 0 && uncached.length > 0) require('../dist/save-cache.cjs').saveCaches(uncached);
+    process.exit(status);
+  });

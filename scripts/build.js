@@ -1,0 +1,144 @@
+// Builds dist/: the CLI and its libraries as scripts for the launcher, the worker, the library and its types.
+import { execFileSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { basename } from 'node:path';
+import { build } from 'esbuild';
+import { manifest, root, sourceDigest } from './project.js';
+import { loadSource } from './source.js';
+
+/** Each is a file of its own, so that a command reads only the ones that it uses. */
+const SEPARATE = {
+  yaml: ['yaml'],
+  markdown: ['markdown-it', 'markdown-it-footnote'],
+  mime: ['mime'],
+  diff: ['diff', 'node-diff3'],
+  git: ['simple-git'],
+  yargs: ['yargs'],
+  hono: ['hono', '@hono/node-server', '@hono/node-server/utils/response'],
+  mcp: ['@modelcontextprotocol/server', '@modelcontextprotocol/server/stdio'],
+  pg: ['pg'],
+};
+
+const common = {
+  absWorkingDir: root,
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  write: false,
+  metafile: true,
+  logLevel: 'warning',
+  legalComments: 'none',
+  define: { SHEAF_VERSION: JSON.stringify(manifest.version) },
+};
+
+const commonJs = {
+  ...common,
+  format: 'cjs',
+  minify: true,
+  mainFields: ['module', 'main'],
+  external: ['pg-native'],
+  supported: { 'dynamic-import': false },
+  define: { ...common.define, 'import.meta.url': 'thisFile.url' },
+};
+
+const THIS_FILE = 'const thisFile={get url(){return require("node:url").pathToFileURL(__filename).href}};';
+
+/** Replaces the modules that `sourceOf` has an answer for. */
+function replacing(sourceOf) {
+  return {
+    name: 'replace',
+    setup(builder) {
+      builder.onResolve({ filter: /./ }, ({ path, namespace }) => {
+        if (namespace === 'replaced') return { path, external: true };
+        return sourceOf(path) === undefined ? undefined : { path, namespace: 'replaced' };
+      });
+      builder.onLoad({ filter: /./, namespace: 'replaced' }, ({ path }) => ({ contents: sourceOf(path) }));
+    },
+  };
+}
+
+function cliReplacement(path) {
+  // The addon stays where npm compiled it; only the search for it, and the JavaScript around it, are replaced.
+  if (path === 'bindings') return 'module.exports = () => require("better-sqlite3/build/Release/better_sqlite3.node")';
+  const [file] = Object.entries(SEPARATE).find(([, packages]) => packages.includes(path)) ?? [];
+  return file && `module.exports = require("./${file}.cjs")[${JSON.stringify(path)}]`;
+}
+
+const bundled = new Set();
+
+async function bundle(options) {
+  const { outputFiles, metafile } = await build(options);
+  for (const input of Object.keys(metafile.inputs)) {
+    const folder = /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(input)?.[0];
+    if (folder) bundled.add(folder);
+  }
+  return outputFiles[0].text;
+}
+
+/** The launcher reads scripts as Latin-1, which is fastest, and calls the function that each one is. */
+function launchable(code) {
+  const ascii = code.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
+  return `(function(module,exports,require,__filename){"use strict";${THIS_FILE}${ascii}\n})`;
+}
+
+function separateLibrary(packages) {
+  const imports = packages.map((name, at) => `import * as m${at} from ${JSON.stringify(name)};`).join('');
+  const entries = packages.map((name, at) => `${JSON.stringify(name)}: interop(m${at})`).join(',');
+  // An importer takes the whole of a CommonJS module for its default export, and its properties for the named ones.
+  const interop = 'const interop = (m) => (m.default ? Object.assign(m.default, m) : m);';
+  return bundle({
+    ...commonJs,
+    stdin: { contents: `${imports}${interop}module.exports = {${entries}}`, resolveDir: root },
+  });
+}
+
+function licences() {
+  const notices = [...bundled].sort().map((folder) => {
+    const file = readdirSync(`${root}/${folder}`).find((name) => /^licen[cs]e/i.test(name));
+    const { name, version, license } = JSON.parse(readFileSync(`${root}/${folder}/package.json`, 'utf8'));
+    return `${name} ${version} (${license})\n\n${file ? readFileSync(`${root}/${folder}/${file}`, 'utf8').trim() : ''}\n`;
+  });
+  return `The scripts in this folder include these packages.\n\n${notices.join('\n-----\n\n')}`;
+}
+
+const files = {};
+files['cli.cjs'] = launchable(
+  await bundle({ ...commonJs, entryPoints: ['src/cli/main.ts'], plugins: [replacing(cliReplacement)] }),
+);
+for (const [name, packages] of Object.entries(SEPARATE))
+  files[`${name}.cjs`] = launchable(await separateLibrary(packages));
+for (const entry of ['src/store/index-worker.ts', 'src/cli/save-cache.ts']) {
+  files[`${basename(entry, '.ts')}.cjs`] = await bundle({ ...commonJs, entryPoints: [entry] });
+}
+files['THIRD-PARTY-LICENSES.txt'] = licences();
+
+const library = await build({
+  ...common,
+  entryPoints: ['src/index.ts'],
+  format: 'esm',
+  packages: 'external',
+  splitting: true,
+  outdir: 'dist',
+  chunkNames: 'library-[hash]',
+});
+for (const { path, text } of library.outputFiles) files[basename(path)] = text;
+
+const buildId = createHash('sha256').update(JSON.stringify(files)).digest('hex').slice(0, 16);
+const commands = (await loadSource('src/commands/index.ts')).COMMANDS.map(({ name }) => name).sort(
+  (a, b) => b.length - a.length,
+);
+files['cli.cjs'] = `//|${buildId}|${commands.join('|')}\n${files['cli.cjs']}`;
+files['.source-digest'] = sourceDigest();
+
+const next = `${root}/dist.next`;
+rmSync(next, { recursive: true, force: true });
+mkdirSync(next);
+for (const [name, text] of Object.entries(files)) writeFileSync(`${next}/${name}`, text);
+execFileSync(
+  process.execPath,
+  ['node_modules/typescript/bin/tsc', '--emitDeclarationOnly', '--noCheck', '--outDir', `${next}/types`],
+  { cwd: root, stdio: ['ignore', 2, 2] },
+);
+rmSync(`${root}/dist`, { recursive: true, force: true });
+renameSync(next, `${root}/dist`);

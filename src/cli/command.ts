@@ -1,0 +1,80 @@
+import type { Operation } from '../operations/operation.js';
+import type { Form } from '../operations/params.js';
+import { type OperationName, OPERATIONS } from '../operations/table.js';
+import type { Outcome } from '../output/envelope.js';
+import type { Invocation } from './invocation.js';
+
+export interface Flag {
+  form: Form;
+  about: string;
+  required?: boolean;
+  choices?: readonly string[];
+}
+
+/** By their names in `batch`: `body_file` is `--body-file`. */
+export type Flags = Record<string, Flag>;
+
+export interface Command {
+  name: string;
+  summary: string;
+  /** As usage shows them: `<id>` is needed, `[folder]` is not, and `<words>...` takes the rest. */
+  operands?: readonly string[];
+  flags?: Flags;
+  /** What follows `sheaf`, or a whole line where it has `sheaf` in it. */
+  examples: readonly string[];
+  /** Whether it may write, so that a receipt which cannot be delivered is a failure even where the reader just left. */
+  writes?: boolean;
+  /** Returns what to print, or an exit status where it has printed all that it has to. */
+  run(invocation: Invocation): Promise<Outcome | number>;
+}
+
+export const GLOBAL_FLAGS: Flags = {
+  dir: { form: 'text', about: 'The bundle; by default SHEAF_DIR, or the nearest .sheaf/ at or above here' },
+  remote: { form: 'text', about: 'The URL of a server to use in place of a local bundle; by default SHEAF_REMOTE' },
+  actor: { form: 'text', about: 'Who is acting; by default SHEAF_ACTOR' },
+  json: { form: 'flag', about: 'Print the receipt as one line of JSON; errors stay TOON' },
+  envelope: { form: 'flag', about: 'Print one JSON envelope, on success and on failure' },
+  timeout: { form: 'text', about: 'Seconds to wait for a lock, or for a silent Git or server (default 30)' },
+  help: { form: 'flag', about: 'Show help' },
+  version: { form: 'flag', about: 'Show the version' },
+};
+
+export function flagName(name: string): string {
+  return name.replaceAll('_', '-');
+}
+
+export function operandName(operand: string): string {
+  return operand.replace(/[<>[\].]/g, '').replaceAll('-', '_');
+}
+
+interface Additions extends Partial<Omit<Command, 'examples'>> {
+  examples: readonly string[];
+  /** Inputs of the operation that are not flags, because the command supplies them. */
+  without?: readonly string[];
+}
+
+export function commandOver(name: string, operation: Operation, additions: Additions & Pick<Command, 'run'>): Command {
+  const { operands = [], without = [], flags: own, ...rest } = additions;
+  return {
+    name,
+    summary: operation.summary,
+    operands,
+    writes: operation.kind !== 'read',
+    get flags() {
+      const hidden = [...operands.map(operandName), ...without];
+      return {
+        ...Object.fromEntries(Object.entries(operation.params).filter(([flag]) => !hidden.includes(flag))),
+        ...own,
+      };
+    },
+    ...rest,
+  };
+}
+
+/** A command whose flags are an operation's inputs, and which by default just calls it. */
+export function commandFor(name: OperationName, additions: Additions): Command {
+  return commandOver(name.replace('.', ' '), OPERATIONS[name], {
+    run: (invocation) => invocation.call(name, invocation.input),
+    ...additions,
+  });
+}

@@ -1,0 +1,63 @@
+import { fstatSync, readFileSync, type Stats, statSync } from 'node:fs';
+import { decodeDocument, documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
+import { SheafError, usage } from '../output/errors.js';
+import type { Chunks } from '../store/backend.js';
+import { CHUNK_BYTES, readChunks, readFileChunks } from '../store/files.js';
+import { STDIN, type Terminal } from './terminal.js';
+
+export interface Input {
+  content: Uint8Array | Chunks;
+  /** Stdin or a pipe, which is also empty when the command that feeds it has failed. */
+  piped: boolean;
+  /** Known only for a regular file. */
+  size: number | undefined;
+}
+
+export function isStdin(path: string | undefined): boolean {
+  return path === '-' || path === '/dev/stdin' || path === '/dev/fd/0';
+}
+
+export function stdinIsRedirected(): boolean {
+  const stats = fstatSync(STDIN);
+  return stats.isFIFO() || stats.isSocket() || stats.isFile();
+}
+
+function statsOf(path: string): Stats {
+  const stats = isStdin(path) ? fstatSync(STDIN) : statSync(path, { throwIfNoEntry: false });
+  if (!stats) throw new SheafError('NOT_FOUND', `there is no file ${path}`, { details: { path } });
+  if (stats.isDirectory())
+    throw usage(`${path === '-' ? 'stdin' : path} is a folder; import stores a folder`, { help: ['import', '--help'] });
+  return stats;
+}
+
+export function openInput(terminal: Terminal, path: string): Input {
+  const stats = statsOf(path);
+  if (isStdin(path))
+    return { content: stats.isFile() ? readChunks(STDIN) : terminal.stdin(), piped: true, size: undefined };
+  const size = stats.isFile() ? stats.size : undefined;
+  return {
+    content: size !== undefined && size <= CHUNK_BYTES ? readFileSync(path) : readFileChunks(path),
+    piped: stats.isFIFO() || stats.isSocket(),
+    size,
+  };
+}
+
+export function chunksOf({ content }: Input): Chunks {
+  return content instanceof Uint8Array ? [content] : content;
+}
+
+/** All of a stream that is no longer than a document may be. */
+export async function readDocumentBytes(chunks: Chunks): Promise<Buffer> {
+  const copies = [];
+  let size = 0;
+  for await (const chunk of chunks) {
+    if ((size += chunk.length) > MAX_DOCUMENT_BYTES) throw documentTooLarge();
+    copies.push(Buffer.from(chunk));
+  }
+  return Buffer.concat(copies);
+}
+
+/** Text that goes inside a document, where the byte-order mark of its own file has no place. */
+export async function readText(input: Input): Promise<string> {
+  return decodeDocument(await readDocumentBytes(chunksOf(input))).replace(/^\ufeff/, '');
+}

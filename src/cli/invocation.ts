@@ -1,0 +1,115 @@
+import { connectLocal, connectRemote, credentialsOf, parseTimeout, type Settings } from '../client/connect.js';
+import type { Executor } from '../client/executor.js';
+import { onlyLocal } from '../operations/dispatch.js';
+import type { OperationName } from '../operations/table.js';
+import type { Origin, Outcome, Trace } from '../output/envelope.js';
+import { usage } from '../output/errors.js';
+import { findBundle } from '../store/layout.js';
+import type { Scanned } from './parse.js';
+import type { ProgressLine } from './progress.js';
+import { isTerminal, STDERR, STDIN, type Terminal } from './terminal.js';
+
+/** One run of a command: its input, and the bundle that it is about. */
+export class Invocation {
+  /** The command's own flags and operands. */
+  input: Record<string, unknown> = {};
+  /** Who ran the command, once anybody has. */
+  ran: { origin: Origin } | undefined;
+  /** Prints a receipt, for a command that goes on running after it. */
+  announce: (outcome: Outcome) => Promise<void> = () => Promise.resolve();
+  /** Set by a command that prints its own answers, once one of its writes has landed. */
+  committed = false;
+  private connection: Promise<Executor> | undefined;
+  private progressLine: ProgressLine | undefined;
+
+  constructor(
+    readonly terminal: Terminal,
+    private readonly scanned: Scanned,
+    readonly trace: Trace,
+  ) {}
+
+  /** The value of a flag that takes one. */
+  text(name: string): string | undefined {
+    return this.scanned.values.get(name)?.[0] as string | undefined;
+  }
+
+  /** What flags or the environment select. With neither, the bundle is to be looked for. */
+  selection(): { dir?: string; remote?: string } {
+    const { SHEAF_DIR, SHEAF_REMOTE } = this.terminal.env;
+    const flagged = { dir: this.text('dir'), remote: this.text('remote') };
+    const byFlag = (flagged.dir ?? flagged.remote) !== undefined;
+    const { dir, remote } = byFlag ? flagged : { dir: SHEAF_DIR || undefined, remote: SHEAF_REMOTE || undefined };
+    if (dir === '' || remote === '') throw usage(`--${dir === '' ? 'dir' : 'remote'} is empty`);
+    if (dir !== undefined && remote !== undefined)
+      throw usage(`${byFlag ? '--dir and --remote' : 'SHEAF_DIR and SHEAF_REMOTE'} cannot be used together`);
+    return { dir, remote };
+  }
+
+  /** The folder that is selected, for a command that no server offers. */
+  selectedFolder(command: string): string | undefined {
+    const { dir, remote } = this.selection();
+    if (remote !== undefined) throw onlyLocal(command);
+    return dir;
+  }
+
+  bundleFolder(command: string): string {
+    return this.selectedFolder(command) ?? findBundle(this.terminal.cwd());
+  }
+
+  get timeoutMs(): number {
+    const seconds = this.text('timeout');
+    return parseTimeout(seconds === undefined ? undefined : /^\d*\.?\d+$/.test(seconds) ? Number(seconds) : NaN);
+  }
+
+  async settings(token = this.terminal.env.SHEAF_TOKEN || undefined): Promise<Settings> {
+    const { env } = this.terminal;
+    const watched = await isTerminal(STDERR);
+    const interactive = watched && (await isTerminal(STDIN));
+    if (watched) this.progressLine ??= new (await import('./progress.js')).ProgressLine();
+    return {
+      credentials: credentialsOf(this.text('actor') ?? (env.SHEAF_ACTOR || undefined), token),
+      timeoutMs: this.timeoutMs,
+      git: { environment: () => env, interactive: () => interactive, workingFolder: '.' },
+      progress: this.progressLine?.update,
+    };
+  }
+
+  get progress(): Settings['progress'] {
+    return this.progressLine?.update;
+  }
+
+  executor(): Promise<Executor> {
+    return (this.connection ??= this.connect().then((executor) => (this.ran = executor)));
+  }
+
+  async call<Name extends OperationName>(name: Name, input: unknown) {
+    return (await this.executor()).call(name, input, this.trace);
+  }
+
+  readonly report = (origin: Origin): void => {
+    this.ran = { origin };
+  };
+
+  endProgress(): void {
+    this.progressLine?.clear();
+  }
+
+  async close(): Promise<void> {
+    // A connection that failed has been reported, and has nothing to close.
+    await (await this.connection?.catch(() => undefined))?.close();
+  }
+
+  private async connect(): Promise<Executor> {
+    const { dir, remote } = this.selection();
+    if (remote === undefined) {
+      const settings = await this.settings();
+      return connectLocal(dir ?? findBundle(this.terminal.cwd()), settings);
+    }
+    const saved = async () =>
+      (await import('./logins.js')).savedToken(
+        this.terminal,
+        (await import('../client/http.js')).parseServerUrl(remote).origin,
+      );
+    return connectRemote(remote, await this.settings(this.terminal.env.SHEAF_TOKEN || (await saved())));
+  }
+}

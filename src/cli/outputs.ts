@@ -1,0 +1,64 @@
+import {
+  chmodSync,
+  closeSync,
+  fstatSync,
+  lstatSync,
+  openSync,
+  readlinkSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { codeOf, SheafError, usage } from '../output/errors.js';
+import type { Chunks } from '../store/backend.js';
+import { createFile, uniqueName } from '../store/files.js';
+import { OutputFailure, print, STDOUT } from './terminal.js';
+
+export function isStdout(path: string): boolean {
+  if (path === '-' || path === '/dev/stdout' || path === '/dev/fd/1') return true;
+  try {
+    const [given, own] = [statSync(path), fstatSync(STDOUT)];
+    return given.dev === own.dev && given.ino === own.ino && path !== '/dev/null';
+  } catch {
+    // Whatever is wrong with the path is reported when it is written to.
+    return false;
+  }
+}
+
+async function stream(fd: number, chunks: Chunks): Promise<void> {
+  for await (const chunk of chunks) await print(fd, chunk);
+}
+
+/** Where a path's bytes really are, so that replacing a file does not replace a link to it. */
+function finalPath(path: string): string {
+  if (!lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) return path;
+  return finalPath(resolve(realpathSync(dirname(path)), readlinkSync(path)));
+}
+
+/** A file is replaced whole or not at all. Devices and pipes are written as they are. */
+export async function writeOutput(path: string, chunks: Chunks): Promise<void> {
+  if (isStdout(path)) return stream(STDOUT, chunks);
+  if (path === '') throw usage('the output path is empty');
+  try {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (stats?.isDirectory()) throw usage(`${path} is a folder; name a file`);
+    if (stats && !stats.isFile()) {
+      const fd = openSync(path, 'w');
+      return await stream(fd, chunks).finally(() => closeSync(fd));
+    }
+    const target = finalPath(path);
+    const temporary = `${dirname(target)}/.sheaf-${uniqueName()}`;
+    await createFile(temporary, chunks, { durable: true, mode: stats ? 0o600 : 0o666 });
+    try {
+      if (stats) chmodSync(temporary, stats.mode);
+      renameSync(temporary, target);
+    } finally {
+      rmSync(temporary, { force: true });
+    }
+  } catch (error) {
+    if (error instanceof SheafError || error instanceof OutputFailure) throw error;
+    throw new OutputFailure(codeOf(error) === 'ENOENT' ? new Error(`the folder of ${path} does not exist`) : error);
+  }
+}

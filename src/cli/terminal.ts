@@ -1,0 +1,50 @@
+import { fstatSync, write, writeSync } from 'node:fs';
+import type { Readable } from 'node:stream';
+import { codeOf } from '../output/errors.js';
+import { sleep } from '../store/waiting.js';
+
+/** All that the CLI needs from its process. */
+export interface Terminal {
+  args: readonly string[];
+  env: Readonly<Record<string, string | undefined>>;
+  cwd(): string;
+  stdin(): Readable;
+  /** Resolves at the first SIGTERM or SIGINT, which then no longer ends the process. */
+  stopRequested(): Promise<void>;
+}
+
+export const [STDIN, STDOUT, STDERR] = [0, 1, 2];
+
+/** A failure to deliver output, as opposed to a failure of the command. */
+export class OutputFailure extends Error {
+  constructor(override readonly cause: unknown) {
+    super(`the output could not be written: ${(cause as Error).message}`);
+  }
+}
+
+export async function isTerminal(fd: number): Promise<boolean> {
+  return fstatSync(fd).isCharacterDevice() && (await import('node:tty')).isatty(fd);
+}
+
+function writeInBackground(fd: number, bytes: Uint8Array, offset: number): Promise<number> {
+  return new Promise((resolve, reject) =>
+    write(fd, bytes, offset, (error, written) => (error ? reject(error) : resolve(written))),
+  );
+}
+
+/**
+ * Resolves once all of it has been handed to the system. Node's own stdout costs milliseconds to set up, and hides
+ * errors. A slow reader blocks the whole process unless `background` is set, as it must be while a lock may be held.
+ */
+export async function print(fd: number, data: string | Uint8Array, background = false): Promise<void> {
+  const bytes = typeof data === 'string' ? Buffer.from(data) : data;
+  for (let done = 0; done < bytes.length;) {
+    try {
+      done += background ? await writeInBackground(fd, bytes, done) : writeSync(fd, bytes, done);
+    } catch (error) {
+      // Another process may have made the pipe non-blocking.
+      if (codeOf(error) !== 'EAGAIN') throw new OutputFailure(error);
+      await sleep(1);
+    }
+  }
+}

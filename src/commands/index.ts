@@ -1,0 +1,29 @@
+import type { Command } from '../cli/command.js';
+import { batch } from './batch.js';
+import { completion } from './completion.js';
+import { clone, init, migrate } from './creating.js';
+import { docApply } from './doc-apply.js';
+import { docEdit } from './doc-edit.js';
+import { docRead } from './doc-read.js';
+import { docUpdate, docWrite } from './doc-write.js';
+import { linkAdd, linkList, linkShow, list, search, status } from './finding.js';
+import { exportFolder, importFolder } from './folders.js';
+import { changes, docDiff, docHistory, history, restore, revert } from './history.js';
+import { login, logout } from './login.js';
+import { mcp } from './mcp.js';
+import { memberCommands } from './members.js';
+import { blobs, deleteObject, docDelete, docMove, promote, pull } from './objects.js';
+import { serve } from './serve.js';
+import { sharingCommands } from './sharing.js';
+import { upkeepCommands } from './upkeep.js';
+
+/** The option table: parsing, help, completions and the command reference all come from it, in this order. */
+export const COMMANDS: readonly Command[] = [
+  ...[init, docWrite, docRead, docUpdate, docApply, docEdit, docMove, docDelete, docHistory, docDiff],
+  ...[promote, pull, deleteObject, importFolder, exportFolder],
+  ...[list, blobs, search, linkAdd, linkShow, linkList, status],
+  ...[history, restore, revert, changes, batch],
+  ...[clone, ...sharingCommands],
+  ...[...memberCommands, login, logout, serve, mcp],
+  ...[...upkeepCommands, migrate, completion],
+];

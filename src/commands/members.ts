@@ -1,0 +1,19 @@
+import { commandFor } from '../cli/command.js';
+
+export const memberCommands = [
+  commandFor('member.list', { examples: ['member list'] }),
+  commandFor('member.add', {
+    operands: ['<name>'],
+    examples: ['member add ops --role admin', 'member add nightly --role writer'],
+  }),
+  commandFor('member.set-role', { operands: ['<name>', '<role>'], examples: ['member set-role nightly reader'] }),
+  commandFor('member.remove', { operands: ['<name>'], examples: ['member remove nightly'] }),
+  commandFor('member.history', { examples: ['member history'] }),
+  commandFor('whoami', { examples: ['whoami', 'whoami --actor nightly'] }),
+  commandFor('token.create', {
+    operands: ['<member>'],
+    examples: ['token create nightly --role reader --prefix handbook --expires-in 7d'],
+  }),
+  commandFor('token.list', { examples: ['token list'] }),
+  commandFor('token.revoke', { operands: ['<id>'], examples: ['token revoke 3fa85f645717'] }),
+];

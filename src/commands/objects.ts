@@ -1,0 +1,41 @@
+import { commandFor } from '../cli/command.js';
+import { openInput } from '../cli/inputs.js';
+import { writeOutput } from '../cli/outputs.js';
+import { isDocumentKey } from '../document/keys.js';
+import { documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
+import { ALLOW_EMPTY } from './doc-write.js';
+
+export const promote = commandFor('promote', {
+  operands: ['<file>'],
+  without: ['content', 'intent'],
+  flags: ALLOW_EMPTY,
+  examples: [
+    'promote map.png --doc-key img/map.png',
+    'sheaf doc read notes/fern --out - | sheaf promote - --doc-key notes/copy.md',
+  ],
+  run(invocation) {
+    const { file, ...input } = invocation.input as { file: string; doc_key: string };
+    const { content, piped, size = 0 } = openInput(invocation.terminal, file);
+    if (size > MAX_DOCUMENT_BYTES && isDocumentKey(input.doc_key)) throw documentTooLarge();
+    return invocation.call('promote', { allow_empty: !piped, ...input, content });
+  },
+});
+
+export const pull = commandFor('pull', {
+  flags: { out: { form: 'text', about: 'The file to write; - is stdout', required: true } },
+  examples: ['pull --doc-key img/map.png --out copy.png', 'sheaf pull --doc-key img/map.png --out - | wc -c'],
+  async run(invocation) {
+    const { out, ...input } = invocation.input as { out: string };
+    const outcome = await invocation.call('pull', input);
+    await writeOutput(out, outcome.content ?? []);
+    return outcome;
+  },
+});
+
+export const deleteObject = commandFor('delete', { examples: ['delete --doc-key notes/copy.md'] });
+export const docDelete = commandFor('doc.delete', { operands: ['<id>'], examples: ['doc delete logs/today'] });
+export const docMove = commandFor('doc.move', {
+  operands: ['<id>', '<new-id>'],
+  examples: ['doc move notes/moss plants/moss'],
+});
+export const blobs = commandFor('blobs', { examples: ['blobs --prefix img/'] });

@@ -1,0 +1,36 @@
+import { commandFor } from '../cli/command.js';
+import { openInput } from '../cli/inputs.js';
+import { usage } from '../output/errors.js';
+import { ALLOW_EMPTY } from './doc-write.js';
+
+export const sharingCommands = [
+  commandFor('sync', {
+    flags: {
+      status: { form: 'flag', about: 'Show what is unpublished, incoming and in conflict, and change nothing' },
+    },
+    examples: ['sync --establish --url git@example.com:team/notes.git', 'sync', 'sync --status'],
+    run(invocation) {
+      const { status, ...input } = invocation.input;
+      if (status && Object.keys(input).length > 0) throw usage('--status goes with no other flag of sync');
+      return invocation.call(status ? 'sync.status' : 'sync', input);
+    },
+  }),
+  commandFor('conflict.list', { examples: ['conflict list'] }),
+  commandFor('conflict.show', { operands: ['<key>'], examples: ['conflict show notes/fern.md'] }),
+  commandFor('conflict.resolve', {
+    operands: ['<key>'],
+    without: ['content'],
+    flags: { file: { form: 'text', about: 'Store this file in place of both sides; - is stdin' }, ...ALLOW_EMPTY },
+    examples: ['conflict resolve notes/fern.md --theirs', 'conflict resolve notes/fern.md --file merged.md'],
+    run(invocation) {
+      const { file, ...input } = invocation.input as { file?: string };
+      const source = file === undefined ? undefined : openInput(invocation.terminal, file);
+      return invocation.call('conflict.resolve', { allow_empty: !source?.piped, ...input, content: source?.content });
+    },
+  }),
+  commandFor('config.get', { operands: ['[name]'], examples: ['config get', 'config get sync.url'] }),
+  commandFor('config.set', {
+    operands: ['<name>', '<value>'],
+    examples: ['config set sync.exclude drafts/,scratch/', 'config set sync.max_bytes 10485760'],
+  }),
+];
