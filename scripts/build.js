@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename } from 'node:path';
 import { build } from 'esbuild';
+import { IMPORT_HELPERS, lazyImports } from './lazy-imports.js';
 import { manifest, root, sourceDigest } from './project.js';
 import { loadSource } from './source.js';
 
@@ -20,6 +21,9 @@ const SEPARATE = {
   pg: ['pg'],
 };
 
+/** The one export that the CLI uses. A lazy import would otherwise bring in the whole package. */
+const ONLY_EXPORT = { '@noble/hashes/sha2.js': 'sha256', '@toon-format/toon': 'encode' };
+
 const common = {
   absWorkingDir: root,
   bundle: true,
@@ -35,7 +39,7 @@ const common = {
 const commonJs = {
   ...common,
   format: 'cjs',
-  minify: true,
+  minify: !process.env.SHEAF_READABLE_BUILD,
   mainFields: ['module', 'main'],
   external: ['pg-native'],
   supported: { 'dynamic-import': false },
@@ -50,17 +54,31 @@ function replacing(sourceOf) {
     name: 'replace',
     setup(builder) {
       builder.onResolve({ filter: /./ }, ({ path, namespace }) => {
-        if (namespace === 'replaced') return { path, external: true };
+        if (namespace === 'replaced') return path in ONLY_EXPORT ? undefined : { path, external: true };
         return sourceOf(path) === undefined ? undefined : { path, namespace: 'replaced' };
       });
-      builder.onLoad({ filter: /./, namespace: 'replaced' }, ({ path }) => ({ contents: sourceOf(path) }));
+      builder.onLoad({ filter: /./, namespace: 'replaced' }, ({ path }) => ({
+        contents: sourceOf(path),
+        resolveDir: root,
+      }));
     },
   };
 }
 
+/** The addon stays where npm compiled it. Trying the two usual places first saves a millisecond of searching. */
+const LOAD_ADDON = `module.exports = () => {
+  const addon = 'better-sqlite3/build/Release/better_sqlite3.node';
+  const dist = __filename.slice(0, __filename.lastIndexOf('/'));
+  const path = [dist + '/../node_modules/' + addon, dist + '/../../' + addon].find(require('node:fs').existsSync);
+  if (path === undefined) return require(addon);
+  const loaded = { exports: {} };
+  process.dlopen(loaded, path);
+  return loaded.exports;
+}`;
+
 function cliReplacement(path) {
-  // The addon stays where npm compiled it; only the search for it, and the JavaScript around it, are replaced.
-  if (path === 'bindings') return 'module.exports = () => require("better-sqlite3/build/Release/better_sqlite3.node")';
+  if (path === 'bindings') return LOAD_ADDON;
+  if (path in ONLY_EXPORT) return `export { ${ONLY_EXPORT[path]} } from '${path}'`;
   const [file] = Object.entries(SEPARATE).find(([, packages]) => packages.includes(path)) ?? [];
   return file && `module.exports = require("./${file}.cjs")[${JSON.stringify(path)}]`;
 }
@@ -84,12 +102,10 @@ function launchable(code) {
 
 function separateLibrary(packages) {
   const imports = packages.map((name, at) => `import * as m${at} from ${JSON.stringify(name)};`).join('');
-  const entries = packages.map((name, at) => `${JSON.stringify(name)}: interop(m${at})`).join(',');
-  // An importer takes the whole of a CommonJS module for its default export, and its properties for the named ones.
-  const interop = 'const interop = (m) => (m.default ? Object.assign(m.default, m) : m);';
+  const entries = packages.map((name, at) => `${JSON.stringify(name)}: m${at}`).join(',');
   return bundle({
     ...commonJs,
-    stdin: { contents: `${imports}${interop}module.exports = {${entries}}`, resolveDir: root },
+    stdin: { contents: `${imports}module.exports = {${entries}}`, resolveDir: root },
   });
 }
 
@@ -104,7 +120,14 @@ function licences() {
 
 const files = {};
 files['cli.cjs'] = launchable(
-  await bundle({ ...commonJs, entryPoints: ['src/cli/main.ts'], plugins: [replacing(cliReplacement)] }),
+  await bundle({
+    ...commonJs,
+    entryPoints: ['./src/cli/main.ts'],
+    banner: { js: IMPORT_HELPERS },
+    plugins: [replacing(cliReplacement), lazyImports],
+    // The same parser, without the loading of configuration files.
+    alias: { 'yargs-parser': './node_modules/yargs-parser/browser.js' },
+  }),
 );
 for (const [name, packages] of Object.entries(SEPARATE))
   files[`${name}.cjs`] = launchable(await separateLibrary(packages));

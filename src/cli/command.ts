@@ -53,28 +53,47 @@ interface Additions extends Partial<Omit<Command, 'examples'>> {
   without?: readonly string[];
 }
 
-export function commandOver(name: string, operation: Operation, additions: Additions & Pick<Command, 'run'>): Command {
-  const { operands = [], without = [], flags: own, ...rest } = additions;
-  return {
-    name,
-    summary: operation.summary,
-    operands,
-    writes: operation.kind !== 'read',
-    get flags() {
-      const hidden = [...operands.map(operandName), ...without];
-      return {
-        ...Object.fromEntries(Object.entries(operation.params).filter(([flag]) => !hidden.includes(flag))),
-        ...own,
-      };
-    },
-    ...rest,
-  };
+/** The operation is looked up only when the command is run or described. */
+export function commandOver(
+  name: string,
+  operation: () => Operation,
+  additions: Additions & Pick<Command, 'run'>,
+): Command {
+  return new OperationCommand(name, operation, additions);
+}
+
+class OperationCommand implements Command {
+  readonly operands: readonly string[];
+  readonly examples: readonly string[];
+  readonly run: Command['run'];
+
+  constructor(
+    readonly name: string,
+    private readonly operation: () => Operation,
+    private readonly additions: Additions & Pick<Command, 'run'>,
+  ) {
+    this.operands = additions.operands ?? [];
+    this.examples = additions.examples;
+    this.run = additions.run;
+  }
+
+  get summary(): string {
+    return this.additions.summary ?? this.operation().summary;
+  }
+
+  get writes(): boolean {
+    return this.additions.writes ?? this.operation().kind !== 'read';
+  }
+
+  get flags(): Flags {
+    const hidden = [...this.operands.map(operandName), ...(this.additions.without ?? [])];
+    const passed = Object.entries(this.operation().params).filter(([flag]) => !hidden.includes(flag));
+    return { ...Object.fromEntries(passed), ...this.additions.flags };
+  }
 }
 
 /** A command whose flags are an operation's inputs, and which by default just calls it. */
 export function commandFor(name: OperationName, additions: Additions): Command {
-  return commandOver(name.replace('.', ' '), OPERATIONS[name], {
-    run: (invocation) => invocation.call(name, invocation.input),
-    ...additions,
-  });
+  const run: Command['run'] = (invocation) => invocation.call(name, invocation.input);
+  return commandOver(name.replace('.', ' '), () => OPERATIONS[name], { run, ...additions });
 }

@@ -5,7 +5,9 @@ import { usage } from '../output/errors.js';
 export const init: Command = {
   name: 'init',
   summary: 'Make a bundle here, or in --dir; repeating it changes nothing',
-  flags: DATABASE,
+  get flags() {
+    return DATABASE;
+  },
   writes: true,
   examples: ['init', 'init --dir ~/notes', 'init --database postgres://sheaf@db.example.com/team --schema handbook'],
   async run(invocation) {
@@ -26,7 +28,7 @@ function folderNamedAfter(url: string): string {
   return name;
 }
 
-export const clone = commandOver('clone', CREATING_OPERATIONS.clone, {
+export const clone = commandOver('clone', () => CREATING_OPERATIONS.clone, {
   operands: ['<url>', '[folder]'],
   examples: ['clone git@example.com:team/notes.git', 'clone https://example.com/team/site.git . --branch main'],
   async run(invocation) {
@@ -47,7 +49,7 @@ export const clone = commandOver('clone', CREATING_OPERATIONS.clone, {
   },
 });
 
-export const migrate = commandOver('migrate', CREATING_OPERATIONS.migrate, {
+export const migrate = commandOver('migrate', () => CREATING_OPERATIONS.migrate, {
   examples: ['migrate --database postgres://sheaf@db.example.com/team'],
   async run(invocation) {
     const { migrateBundle } = await import('../client/creating.js');

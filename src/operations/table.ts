@@ -21,60 +21,69 @@ import { restore, revert } from './undo.js';
 import { backup, reindex, verify } from './upkeep.js';
 
 const single = {
-  'doc.write': docWrite,
-  'doc.update': docUpdate,
-  'doc.read': docRead,
-  'doc.delete': docDelete,
-  'doc.move': docMove,
-  'doc.history': docHistory,
-  'doc.diff': docDiff,
-  promote,
-  pull,
-  delete: deleteObject,
-  list: listDocuments,
-  blobs,
-  search,
-  status,
-  'link.add': linkAdd,
-  'link.show': linkShow,
-  'link.list': linkList,
-  import: importFiles,
-  export: exportManifest,
-  history,
-  changes,
-  restore,
-  revert,
-  'member.list': memberList,
-  'member.add': memberAdd,
-  'member.set-role': memberSetRole,
-  'member.remove': memberRemove,
-  'member.history': memberHistory,
-  whoami,
-  'token.create': tokenCreate,
-  'token.list': tokenList,
-  'token.revoke': tokenRevoke,
-  sync,
-  'sync.status': syncStatus,
-  'conflict.list': conflictList,
-  'conflict.show': conflictShow,
-  'conflict.resolve': conflictResolve,
-  'config.get': configGet,
-  'config.set': configSet,
-  verify,
-  reindex,
-  backup,
-  gc,
-  purge,
-} satisfies Record<string, Operation>;
+  'doc.write': () => docWrite,
+  'doc.update': () => docUpdate,
+  'doc.read': () => docRead,
+  'doc.delete': () => docDelete,
+  'doc.move': () => docMove,
+  'doc.history': () => docHistory,
+  'doc.diff': () => docDiff,
+  promote: () => promote,
+  pull: () => pull,
+  delete: () => deleteObject,
+  list: () => listDocuments,
+  blobs: () => blobs,
+  search: () => search,
+  status: () => status,
+  'link.add': () => linkAdd,
+  'link.show': () => linkShow,
+  'link.list': () => linkList,
+  import: () => importFiles,
+  export: () => exportManifest,
+  history: () => history,
+  changes: () => changes,
+  restore: () => restore,
+  revert: () => revert,
+  'member.list': () => memberList,
+  'member.add': () => memberAdd,
+  'member.set-role': () => memberSetRole,
+  'member.remove': () => memberRemove,
+  'member.history': () => memberHistory,
+  whoami: () => whoami,
+  'token.create': () => tokenCreate,
+  'token.list': () => tokenList,
+  'token.revoke': () => tokenRevoke,
+  sync: () => sync,
+  'sync.status': () => syncStatus,
+  'conflict.list': () => conflictList,
+  'conflict.show': () => conflictShow,
+  'conflict.resolve': () => conflictResolve,
+  'config.get': () => configGet,
+  'config.set': () => configSet,
+  verify: () => verify,
+  reindex: () => reindex,
+  backup: () => backup,
+  gc: () => gc,
+  purge: () => purge,
+} satisfies Record<string, () => Operation>;
 
-const table = { ...single, batch: atomicBatch(single) };
+/** An operation's module is loaded when the operation is first asked for, which keeps the CLI's start short. */
+function onDemand<Name extends string>(getters: Record<Name, () => Operation>): Readonly<Record<Name, Operation>> {
+  const operations = {} as Record<Name, Operation>;
+  for (const name in getters) Object.defineProperty(operations, name, { get: getters[name], enumerable: true });
+  return operations;
+}
+
+let batch: ReturnType<typeof atomicBatch> | undefined;
+const table = { ...single, batch: () => (batch ??= atomicBatch(onDemand(single))) };
 
 /** Everything that Sheaf can do to a bundle. The CLI, `batch`, HTTP, MCP and the library are adapters over it. */
-export const OPERATIONS: Readonly<Record<OperationName, Operation>> = table;
+export const OPERATIONS = onDemand(table);
 
 export type OperationName = keyof typeof table;
-export type InputOf<Name extends OperationName> = Given<(typeof table)[Name]['params']>;
-export type ReceiptOf<Name extends OperationName> = Awaited<ReturnType<(typeof table)[Name]['run']>> & {
+type Definition<Name extends OperationName> = ReturnType<(typeof table)[Name]>;
+export type InputOf<Name extends OperationName> = Given<Definition<Name>['params']>;
+export type ReceiptOf<Name extends OperationName> = Awaited<ReturnType<Definition<Name>['run']>> & {
   warnings?: { code: string; message: string }[];
   replayed?: true;
 };

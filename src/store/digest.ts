@@ -1,10 +1,15 @@
 import { createHash, hash } from 'node:crypto';
+import { sha256 } from '@noble/hashes/sha2.js';
 import { SheafError } from '../output/errors.js';
 
 export const VERSION_PATTERN = /^sha256:[0-9a-f]{64}$/;
 
+// Loading `node:crypto` takes as long as hashing this much in JavaScript, and most commands hash less.
+let bytesBeforeNativePays = 6 * 1024;
+
 export function versionOf(bytes: Uint8Array | string): string {
-  return `sha256:${hash('sha256', bytes)}`;
+  if ((bytesBeforeNativePays -= bytes.length) < 0) return `sha256:${hash('sha256', bytes)}`;
+  return `sha256:${Buffer.from(sha256(Buffer.from(bytes))).toString('hex')}`;
 }
 
 export function runningVersion(): { add(chunk: Uint8Array): void; finish(): string } {

@@ -99,6 +99,8 @@ export class SqliteBackend implements Backend {
   }
 
   async check(sql: Sql): Promise<string[]> {
+    // A connection remembers the shape of the full-text index, and only a query makes it look again.
+    await sql.get("SELECT 1 FROM search WHERE search MATCH 'a' LIMIT 1");
     const rows = await sql.all<{ integrity_check: string }>('PRAGMA integrity_check');
     return rows.map((row) => row.integrity_check).filter((message) => message !== 'ok');
   }
@@ -148,6 +150,7 @@ export class SqliteBackend implements Backend {
   }
 
   private connect(): Connection {
+    this.refuseIfMigrated();
     if (!existsSync(this.layout.database)) throw this.notABundle();
     let connection: Connection | undefined;
     try {

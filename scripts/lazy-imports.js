@@ -1,0 +1,43 @@
+import { readFileSync } from 'node:fs';
+import { relative, resolve } from 'node:path';
+import ts from 'typescript';
+import { root } from './project.js';
+
+const compilerOptions = {
+  module: ts.ModuleKind.CommonJS,
+  target: ts.ScriptTarget.ES2023,
+  removeComments: true,
+  noEmitHelpers: true,
+};
+
+/** What TypeScript's CommonJS output calls, for the bundle's banner. */
+export const IMPORT_HELPERS = 'const __importStar=m=>m,__importDefault=m=>"default"in m?m:{default:m};';
+
+function withLazyImports(path) {
+  let code = ts.transpileModule(readFileSync(path, 'utf8'), { compilerOptions, fileName: path }).outputText;
+  // TypeScript binds each import to a name of its own, such as `keys_js_1`, and reads exports as its properties.
+  for (const [declaration, name, loading] of code.matchAll(/^const (\w+_\d+) = (.*require\(".*"\)\)?);$/gm)) {
+    const uses = new RegExp(`\\b${name}\\.`, 'g');
+    code = code.replace(declaration, `var ${name};`).replace(uses, `(${name} ??= ${loading}).`);
+  }
+  const unmarked = code.replace('Object.defineProperty(exports, "__esModule", { value: true });', '');
+  return unmarked.replaceAll('import.meta.url', 'thisFile.url');
+}
+
+/**
+ * An esbuild plugin under which each of our modules runs when one of its exports is first used, not when it is
+ * imported. A command then pays only for the modules that it reaches, and its code cache holds no others.
+ */
+export const lazyImports = {
+  name: 'lazy-imports',
+  setup(builder) {
+    builder.onResolve({ filter: /^\./ }, ({ path, resolveDir, namespace, kind }) => {
+      if (namespace !== 'lazy' && kind !== 'entry-point') return undefined;
+      return { path: relative(root, resolve(resolveDir, path)).replace(/\.js$/, '.ts'), namespace: 'lazy' };
+    });
+    builder.onLoad({ filter: /./, namespace: 'lazy' }, ({ path }) => ({
+      contents: withLazyImports(resolve(root, path)),
+      resolveDir: resolve(root, path, '..'),
+    }));
+  },
+};
