@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { SheafError } from '../output/errors.js';
 import type { Backend, Sql } from './backend.js';
 import { createLayout, type Layout, layoutOf } from './layout.js';
+import type { Address } from './postgres/address.js';
 import { SqliteBackend } from './sqlite/backend.js';
 import { Store } from './store.js';
 
@@ -22,7 +23,7 @@ function firstRows(sql: Sql): Promise<void> {
 export async function createStore(
   folder: string,
   timeoutMs: number,
-  database?: { url: string; schema: string },
+  database?: Address,
 ): Promise<{ store: Store; created: boolean }> {
   const layout = layoutOf(folder);
   if (database) return createOnPostgres(layout, timeoutMs, database);
@@ -32,25 +33,37 @@ export async function createStore(
   return { created: await closingOnFailure(backend, backend.create(firstRows)), store: new Store(backend, layout) };
 }
 
-async function createOnPostgres(layout: Layout, timeoutMs: number, address: { url: string; schema: string }) {
-  const { PostgresBackend, readAddress, sameDatabase, saveAddress } = await import('./postgres/backend.js');
-  const joined = existsSync(layout.connection);
-  if (joined ? !sameDatabase(readAddress(layout), address) : existsSync(layout.database)) {
-    throw new SheafError('ALREADY_EXISTS', `${layout.root} is already a bundle, whose state lives elsewhere`, {
-      help: ['migrate', '--help'],
-    });
-  }
+async function createOnPostgres(layout: Layout, timeoutMs: number, address: Address) {
+  const { isMigrating, PostgresBackend, readAddress, sameDatabase, saveAddress } =
+    await import('./postgres/backend.js');
   const backend = new PostgresBackend(address, timeoutMs);
   const setUp = async () => {
+    const joined = existsSync(layout.connection);
+    if (joined ? !sameDatabase(readAddress(layout), address) : existsSync(layout.database)) {
+      throw new SheafError('ALREADY_EXISTS', `${layout.root} is already a bundle, whose state lives elsewhere`, {
+        help: [joined ? 'init' : 'migrate', '--help'],
+      });
+    }
     await backend.createTables();
-    await backend.write(async (sql) => {
-      if (!(await sql.get('SELECT 1 FROM state'))) await firstRows(sql);
+    const wasEmpty = await backend.write(async (sql) => {
+      if (!joined && (await isMigrating(sql))) throw unfinishedMigration(address);
+      const isEmpty = !(await sql.get('SELECT 1 FROM state'));
+      if (isEmpty) await firstRows(sql);
+      return isEmpty;
     });
     createLayout(layout);
     await saveAddress(layout, address);
+    return wasEmpty || !joined;
   };
-  await closingOnFailure(backend, setUp());
-  return { store: new Store(backend, layout), created: !joined };
+  return { created: await closingOnFailure(backend, setUp()), store: new Store(backend, layout) };
+}
+
+function unfinishedMigration({ schema }: Address): SheafError {
+  return new SheafError(
+    'CONFLICT',
+    `a bundle is being moved into the schema ${schema}; wait for migrate to end, or run it again where it began`,
+    { details: { reason: 'migrating', schema }, help: ['migrate', '--help'] },
+  );
 }
 
 async function closingOnFailure<Result>(backend: Backend, work: Promise<Result>): Promise<Result> {

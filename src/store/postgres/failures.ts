@@ -1,34 +1,49 @@
 import { codeOf, type ErrorCode, SheafError } from '../../output/errors.js';
 
-const FAILURES: [states: RegExp, code: ErrorCode, reason: string, message: string][] = [
+export const TOO_MANY_CONNECTIONS = '53300';
+
+type Failure = [pattern: RegExp, code: ErrorCode, reason: string, message: string];
+
+/** By SQLSTATE. The first that matches counts. */
+const SERVER_FAILURES: Failure[] = [
   [/^28/, 'AUTH_REQUIRED', 'credentials', 'PostgreSQL refused the credentials'],
   [/^42501/, 'FORBIDDEN', 'database_privilege', 'the database user lacks a privilege'],
   [/^(?:3D000|3F000|42P01)/, 'NOT_FOUND', 'no_bundle', 'PostgreSQL has no such database or bundle'],
   [/^(?:55P03|57014)/, 'TRANSIENT', 'timeout', 'timed out waiting for PostgreSQL'],
   [/^53100/, 'RUNTIME', 'disk_full', "there is no space left on PostgreSQL's disk"],
-  [/^(?:08|53|57|40|25006|25P03)/, 'TRANSIENT', 'unavailable', 'PostgreSQL cannot take the call now'],
+  [/^(?:08|53|57|40|25006|25P0[34])/, 'TRANSIENT', 'unavailable', 'PostgreSQL cannot take the call now'],
   [/^XX00[12]/, 'INTEGRITY_MISMATCH', 'database_damaged', 'the database is damaged'],
 ];
+const OTHER_SERVER_FAILURE: Failure = [/^/, 'RUNTIME', 'database', 'PostgreSQL failed'];
 
-/** Whether the server itself answered, so that the statement is known to have failed. */
-export function isServerError(error: unknown): boolean {
+/** By Node's code and the driver's message, since the driver gives its own errors no code. */
+const CLIENT_FAILURES: Failure[] = [
+  [/^(?:ERR_INVALID_URL|ERR_SOCKET_BAD_PORT|URIError)/, 'USAGE', 'url', 'the database URL cannot be read'],
+  [/^(?:ECONN|ENOTFOUND|EAI_|ENOENT)/, 'TRANSIENT', 'unavailable', 'PostgreSQL cannot be reached'],
+  [/password|SASL/i, 'AUTH_REQUIRED', 'credentials', 'PostgreSQL needs a password'],
+  // A server that cannot start another process says so in place of its answer about TLS.
+  [/error establishing an SSL/, 'TRANSIENT', 'unavailable', 'PostgreSQL cannot take the call now'],
+  [/certificate|CERT|SSL|TLS/, 'RUNTIME', 'tls', 'the connection to PostgreSQL cannot be secured'],
+  [/timeout|TIMEDOUT/, 'TRANSIENT', 'timeout', 'timed out waiting for PostgreSQL'],
+];
+const OTHER_CLIENT_FAILURE: Failure = [/^/, 'TRANSIENT', 'unavailable', 'PostgreSQL cannot be reached'];
+
+/** Whether the server turned the statement down and carried on, so that it is known to have had no effect. */
+export function isRefusal(error: unknown): boolean {
   return (error as { severity?: unknown }).severity === 'ERROR';
+}
+
+export function offersNoTls(error: unknown): boolean {
+  return (error as Error).message === 'The server does not support SSL connections';
 }
 
 export function translate(error: unknown): SheafError {
   if (error instanceof SheafError) return error;
-  const code = codeOf(error) ?? '';
-  const cause = (error as Error).message || code;
-  const failure = (kind: ErrorCode, reason: string, message: string) =>
-    new SheafError(kind, `${message}: ${cause}`, { details: { reason }, cause: error });
-  if ('severity' in (error as object)) {
-    const [, kind = 'RUNTIME', reason = 'database', message = 'PostgreSQL failed'] =
-      FAILURES.find(([states]) => states.test(code)) ?? [];
-    return failure(kind, reason, message);
-  }
-  if (/password|SASL/i.test(cause)) return failure('AUTH_REQUIRED', 'credentials', 'PostgreSQL needs a password');
-  if (/certificate|SSL/i.test(cause))
-    return failure('RUNTIME', 'tls', 'the connection to PostgreSQL cannot be secured');
-  if (code === 'ERR_INVALID_URL') return failure('USAGE', 'url', 'the database URL cannot be read');
-  return failure('TRANSIENT', /timeout/i.test(cause) ? 'timeout' : 'unavailable', 'PostgreSQL cannot be reached');
+  const { name, message: said } = error as Error;
+  const label = codeOf(error) ?? name;
+  const [, code, reason, message] =
+    'severity' in (error as object)
+      ? (SERVER_FAILURES.find(([pattern]) => pattern.test(label)) ?? OTHER_SERVER_FAILURE)
+      : (CLIENT_FAILURES.find(([pattern]) => pattern.test(`${label} ${said}`)) ?? OTHER_CLIENT_FAILURE);
+  return new SheafError(code, `${message}: ${said || label}`, { details: { reason }, cause: error });
 }

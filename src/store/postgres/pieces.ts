@@ -3,6 +3,7 @@ import { SheafError } from '../../output/errors.js';
 import type { Chunks, LargeContent, Sql, Upload } from '../backend.js';
 import { settled } from '../files.js';
 import { countOf } from '../fragments.js';
+import type { Connections, Lock } from './connections.js';
 
 export const CREATE_PIECES_TABLE = `
 CREATE TABLE pieces (owner text COLLATE "C" NOT NULL, ordinal bigint NOT NULL, bytes bytea NOT NULL, PRIMARY KEY (owner, ordinal));
@@ -12,11 +13,14 @@ ALTER TABLE pieces ALTER bytes SET STORAGE EXTERNAL;
 // Part of the format: equal content has equal pieces, so a repair cannot tear a read that is under way.
 const PIECE_BYTES = 256 * 1024;
 
-interface Sessions {
-  /** Runs outside any transaction, on a connection from the pool. */
-  borrow<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
-  /** A name that a session-level advisory lock holds for as long as this process lives. */
-  presence(): Promise<string>;
+// The commit that places the pieces makes them durable too, and counts them first.
+const INSERT_PIECE = "INSERT INTO pieces SELECT ?, ?, ? FROM set_config('synchronous_commit', 'off', true)";
+
+/** A lock that shows that a process with uploads under way is alive. */
+interface Presence {
+  name: string;
+  lock: Promise<Lock | undefined>;
+  uploads: number;
 }
 
 /**
@@ -24,50 +28,45 @@ interface Sessions {
  * their version, so a sweep can tell those of a dead process from those still arriving.
  */
 export class Pieces implements LargeContent {
-  constructor(private readonly sessions: Sessions) {}
+  private presence: Presence | undefined;
+
+  constructor(private readonly connections: Connections) {}
 
   async upload(chunks: Chunks): Promise<Upload> {
-    let owner = `upload:${await this.sessions.presence()}:${randomUUID()}`;
-    const staged = owner;
-    // Where the database is out of reach, a later sweep removes the pieces.
-    const discard = () =>
-      this.sessions.borrow((sql) => sql.run('DELETE FROM pieces WHERE owner = ?', [staged])).catch(() => undefined);
-    let count = 0;
-    let sending = Promise.resolve();
-    try {
-      for await (const piece of piecesOf(chunks)) {
-        await sending;
-        const row = [staged, count++, piece];
-        sending = settled(this.sessions.borrow((sql) => sql.run('INSERT INTO pieces VALUES (?, ?, ?)', row)));
-      }
-      await sending;
-    } catch (error) {
-      await Promise.allSettled([sending]);
+    const presence = await this.arrive();
+    const staged = `upload:${presence.name}:${randomUUID()}`;
+    let placedAs: string | undefined;
+    let discarding: Promise<void> | undefined;
+    const discard = () => (discarding ??= this.remove(staged).then(() => this.leave(presence)));
+    const count = await this.send(staged, chunks).catch(async (error: unknown) => {
       await discard();
       throw error;
-    }
+    });
     return {
-      read: (sql) => this.read(owner, sql),
+      // Whether the transaction that placed the pieces has committed is not known here.
+      read: (sql) => this.read(staged, sql, placedAs),
       discard,
-      place: async (sql, version) => {
-        if ((await countOf(sql, 'pieces WHERE owner = ?', [staged])) !== count) {
+      async place(sql, version) {
+        const isWholeUnder = async (owner: string) => (await countOf(sql, 'pieces WHERE owner = ?', [owner])) === count;
+        if (await isWholeUnder(staged)) {
+          await sql.run('DELETE FROM pieces WHERE owner = ?', [version]);
+          await sql.run('UPDATE pieces SET owner = ? WHERE owner = ?', [version, staged]);
+          placedAs = version;
+        } else if (placedAs !== version || !(await isWholeUnder(version))) {
           throw new SheafError('TRANSIENT', 'the upload was interrupted by a lost connection to PostgreSQL');
         }
-        await sql.run('DELETE FROM pieces WHERE owner = ?', [version]);
-        await sql.run('UPDATE pieces SET owner = ? WHERE owner = ?', [version, staged]);
-        owner = version;
       },
     };
   }
 
-  async *read(owner: string, sql?: Sql): AsyncGenerator<Uint8Array> {
+  async *read(owner: string, sql?: Sql, otherOwner = owner): AsyncGenerator<Uint8Array> {
     const fetch = (ordinal: number) => {
       const query = (session: Sql) =>
         session.get<{ bytes: string }>(
-          "SELECT encode(bytes, 'base64') AS bytes FROM pieces WHERE owner = ? AND ordinal = ?",
-          [owner, ordinal],
+          "SELECT encode(bytes, 'base64') AS bytes FROM pieces WHERE owner IN (?, ?) AND ordinal = ?",
+          [owner, otherOwner, ordinal],
         );
-      return settled(sql ? query(sql) : this.sessions.borrow(query));
+      return settled(sql ? query(sql) : this.connections.session(query));
     };
     const buffer = Buffer.allocUnsafeSlow(PIECE_BYTES);
     let next = fetch(0);
@@ -81,9 +80,63 @@ export class Pieces implements LargeContent {
     return sql.run(
       `DELETE FROM pieces WHERE owner IN (
          SELECT owner FROM (SELECT DISTINCT owner FROM pieces) AS owners
-         WHERE CASE WHEN owner LIKE 'upload:%' THEN pg_try_advisory_xact_lock(split_part(owner, ':', 2)::bigint)
+         WHERE CASE WHEN owner LIKE 'upload:%' THEN pg_try_advisory_xact_lock(hashtextextended(split_part(owner, ':', 2), 0))
            ELSE NOT EXISTS (SELECT 1 FROM contents WHERE version = owner) END)`,
     );
+  }
+
+  async close(): Promise<void> {
+    if (this.presence) await this.end(this.presence);
+  }
+
+  /** Returns the number of pieces. Each is sent while the next is being filled. */
+  private async send(owner: string, chunks: Chunks): Promise<number> {
+    let count = 0;
+    let sending = Promise.resolve();
+    try {
+      for await (const piece of piecesOf(chunks)) {
+        await sending;
+        const row = [owner, count++, piece];
+        sending = settled(this.connections.session((sql) => sql.run(INSERT_PIECE, row)));
+      }
+    } finally {
+      await Promise.allSettled([sending]);
+    }
+    await sending;
+    return count;
+  }
+
+  /** Where the database is out of reach, a later sweep removes the pieces. */
+  private async remove(owner: string): Promise<void> {
+    await Promise.allSettled([
+      this.connections.session((sql) => sql.run('DELETE FROM pieces WHERE owner = ?', [owner])),
+    ]);
+  }
+
+  /** All uploads of a process share one presence, and so one connection, for as long as that lasts. */
+  private async arrive(): Promise<Presence> {
+    const name = randomUUID();
+    const presence = (this.presence ??= { name, lock: this.connections.tryLock(name), uploads: 0 });
+    presence.uploads++;
+    try {
+      if (!(await presence.lock)?.lost) return presence;
+    } catch (error) {
+      await this.end(presence);
+      throw error;
+    }
+    await this.end(presence);
+    return this.arrive();
+  }
+
+  private async leave(presence: Presence): Promise<void> {
+    if (--presence.uploads === 0) await this.end(presence);
+  }
+
+  private async end(presence: Presence): Promise<void> {
+    if (this.presence !== presence) return;
+    this.presence = undefined;
+    // A lock that was never taken has already failed its uploads.
+    await (await presence.lock.catch(() => undefined))?.release();
   }
 }
 

@@ -1,41 +1,56 @@
 import type { Socket } from 'node:net';
 import pg from 'pg';
+import { codeOf } from '../../output/errors.js';
+import { TOO_MANY_CONNECTIONS } from './failures.js';
+
+const PROBE_TIMEOUT_MS = 2000;
+
+/** What the driver has, and its types leave out. */
+interface ClientInternals {
+  connection: { stream: Socket };
+  processID: number;
+  readyForQuery: boolean;
+}
 
 /**
  * Ends a connection whose server has gone silent. A long statement is silent too, so before giving up this asks the
  * server, on a new connection, whether it is still working on one. Returns the function that stops the watch.
  */
 export function watchForSilence(client: pg.PoolClient, timeoutMs: number, config: pg.ClientConfig): () => void {
-  const { connection, processID } = client as unknown as { connection: { stream: Socket }; processID: number };
-  const socket = connection.stream;
+  const internals = client as unknown as ClientInternals;
+  const socket = internals.connection.stream;
   const limit = Math.max(1000, timeoutMs);
-  const isWaiting = () => !(client as unknown as { readyForQuery: boolean }).readyForQuery;
-  const onSilence = () => {
+  let watching = true;
+  const investigate = async () => {
     const received = socket.bytesRead;
-    void (isWaiting() ? isWorking(processID, config) : Promise.resolve(true)).then((working) => {
-      if (!working && isWaiting() && socket.bytesRead === received)
-        socket.destroy(new Error('timeout: the server went silent'));
-      else if (socket.listeners('timeout').includes(onSilence)) socket.setTimeout(limit);
-    });
+    const abandoned = !internals.readyForQuery && !(await isWorking(internals.processID, config));
+    if (!watching) return;
+    if (abandoned && socket.bytesRead === received) socket.destroy(new Error('timeout: the server went silent'));
+    else socket.setTimeout(limit);
   };
+  const onSilence = () => void investigate();
   socket.setTimeout(limit).on('timeout', onSilence);
-  return () => void socket.setTimeout(0).off('timeout', onSilence);
+  return () => {
+    watching = false;
+    socket.setTimeout(0).off('timeout', onSilence);
+  };
 }
 
 async function isWorking(processId: number, config: pg.ClientConfig): Promise<boolean> {
-  const probe = new pg.Client({ ...config, connectionTimeoutMillis: 2000, query_timeout: 2000 }).on(
-    'error',
-    () => undefined,
-  );
+  let probe: pg.Client | undefined;
   try {
-    await probe.connect();
-    return (
-      (await probe.query("SELECT 1 FROM pg_stat_activity WHERE pid = $1 AND state = 'active'", [processId]))
-        .rowCount === 1
+    probe = new pg.Client({ ...config, connectionTimeoutMillis: PROBE_TIMEOUT_MS, query_timeout: PROBE_TIMEOUT_MS });
+    await probe.on('error', () => undefined).connect();
+    const { rowCount } = await probe.query(
+      `SELECT 1 FROM pg_stat_activity
+       WHERE pid = $1 AND state IN ('active', 'disabled') AND wait_event_type IS DISTINCT FROM 'Client'`,
+      [processId],
     );
-  } catch {
-    return false;
+    return rowCount === 1;
+  } catch (error) {
+    // A server that is full is not silent.
+    return codeOf(error) === TOO_MANY_CONNECTIONS;
   } finally {
-    void probe.end();
+    void probe?.end();
   }
 }

@@ -1,7 +1,8 @@
 import type pg from 'pg';
+import { outcomeUnknown, SheafError } from '../../output/errors.js';
 import type { Parameter, Sql } from '../backend.js';
 import { baseType, onConflict, type Row, type TableName, TABLES } from '../schema.js';
-import { translate } from './failures.js';
+import { isRefusal, translate } from './failures.js';
 
 const ARRAY_TYPES = { text: 'text[]', integer: 'bigint[]', bytes: 'bytea[]' };
 const MAX_NAMED_STATEMENTS = 300;
@@ -12,22 +13,26 @@ function statementFor(source: string): { name?: string; text: string } {
   const known = statements.get(source);
   if (known) return known;
   let count = 0;
-  const text = source.replace(/(IN )?\?/g, (_mark, list?: string) => (list ? `= ANY($${++count})` : `$${++count}`));
+  const text = source
+    .replaceAll('NOT IN ?', '<> ALL(?)')
+    .replaceAll('IN ?', '= ANY(?)')
+    .replaceAll('?', () => `$${++count}`);
   if (statements.size >= MAX_NAMED_STATEMENTS) return { text };
   const statement = { name: `s${statements.size}`, text };
   statements.set(source, statement);
   return statement;
 }
 
+/** One turn on a connection. */
 export class PostgresSql implements Sql {
+  /** The statements that were sent behind a failed one fail only because of it, so they all report the first. */
+  private failure: SheafError | undefined;
+  private ended = false;
+
   constructor(private readonly client: pg.ClientBase) {}
 
-  async all<Result>(text: string, parameters: readonly Parameter[] = []): Promise<Result[]> {
-    try {
-      return (await this.client.query({ ...statementFor(text), values: [...parameters] })).rows as Result[];
-    } catch (error) {
-      throw translate(error);
-    }
+  all<Result>(text: string, parameters: readonly Parameter[] = []): Promise<Result[]> {
+    return this.send({ ...statementFor(text), values: [...parameters] }) as Promise<Result[]>;
   }
 
   async get<Result>(text: string, parameters?: readonly Parameter[]): Promise<Result | undefined> {
@@ -44,5 +49,33 @@ export class PostgresSql implements Sql {
     const arrays = columns.map(([, type]) => `?::${ARRAY_TYPES[baseType(type)]}`).join(', ');
     const values = columns.map(([column]) => rows.map((row) => row[column as keyof Row<Name>]));
     await this.all(`INSERT INTO ${table} SELECT * FROM unnest(${arrays}) ${onConflict(table)}`, values as Parameter[]);
+  }
+
+  /** Several statements with no parameters, in one round trip. */
+  async script(text: string): Promise<void> {
+    await this.send({ text });
+  }
+
+  /** Only the server's own refusal shows that a commit did not land. */
+  async commit(): Promise<void> {
+    if (this.failure) throw this.failure;
+    const { command } = await this.client.query('COMMIT').catch((error: unknown) => {
+      throw isRefusal(error) ? translate(error) : outcomeUnknown(translate(error), undefined);
+    });
+    if (command !== 'COMMIT') throw new SheafError('RUNTIME', 'PostgreSQL rolled the transaction back');
+  }
+
+  /** From here on a straggler would run by itself, or inside another caller's transaction. */
+  end(): void {
+    this.ended = true;
+  }
+
+  private async send(query: pg.QueryConfig): Promise<unknown[]> {
+    if (this.ended) throw new SheafError('RUNTIME', 'the transaction has ended');
+    try {
+      return (await this.client.query(query)).rows as unknown[];
+    } catch (error) {
+      throw (this.failure ??= translate(error));
+    }
   }
 }
