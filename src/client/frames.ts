@@ -1,99 +1,147 @@
 import { isFields } from '../document/fields.js';
-import { bytesOf, type SourceFile } from '../operations/byte-params.js';
+import { bytesOf } from '../operations/byte-params.js';
 import { jsonTooLarge, MAX_JSON_BYTES, parseJson } from '../operations/json-forms.js';
+import { checkLine, invalid } from '../operations/params.js';
 import { type Envelope, envelopeError, errorFrom } from '../output/envelope.js';
-import { SheafError, toSheafError, usage } from '../output/errors.js';
+import { EXIT_STATUS, SheafError, toSheafError } from '../output/errors.js';
 import { jsonLine } from '../output/json.js';
 import type { Chunks } from '../store/backend.js';
-import { runningVersion } from '../store/digest.js';
+import { runningVersion, versionOf } from '../store/digest.js';
 import type { ByteReader } from './byte-reader.js';
 
 /**
- * JSON lines with raw bytes between them, for `--remote`. A run of bytes is any number of `<length>` lines, each
- * followed by that many bytes, and then a line with its `version`, or with the `error` that cut it short.
+ * A line of JSON, and then runs of raw bytes, for `--remote`. A run is any number of `<length>` lines, each followed
+ * by that many bytes, and then a line with its `version`, or with the `error` that cut it short.
  */
 export const FRAMES_TYPE = 'application/vnd.sheaf.frames';
+
+/** The digest of a message's JSON: its whole body, or the first line of its frames, with the LF in both cases. */
+export const DIGEST_HEADER = 'sheaf-digest';
+
+const MAX_FRAME_LINE_BYTES = 64 * 1024;
+
+export function changedOnTheWay(expected?: unknown, actual?: string): SheafError {
+  return new SheafError('INTEGRITY_MISMATCH', 'the bytes changed on their way', {
+    details: { reason: 'changed_in_transit', expected, actual },
+  });
+}
+
+export function cutShort(cause?: unknown): SheafError {
+  const details = { reason: 'cut_short' };
+  return new SheafError('TRANSIENT', 'the stream ended before its last byte', { details, cause });
+}
+
+/** Parses a message's JSON, once it is known to be what was sent. */
+export function parseChecked(json: Uint8Array, digest: unknown): unknown {
+  if (digest !== undefined && digest !== versionOf(json)) throw changedOnTheWay(digest, versionOf(json));
+  return parseJson(json);
+}
 
 export function frameLine(value: unknown): Buffer {
   return Buffer.from(jsonLine(value));
 }
 
-export async function* framed(chunks: Uint8Array | Chunks, onFailure: 'throw' | 'report'): AsyncGenerator<Uint8Array> {
+/** With `version`, the bytes are known to have it, and are not hashed again. */
+async function* run(source: Uint8Array | Chunks, version?: string): AsyncGenerator<Uint8Array> {
   const running = runningVersion();
-  try {
-    for await (const chunk of chunks instanceof Uint8Array ? [chunks] : chunks) {
-      running.add(chunk);
-      yield frameLine(chunk.length);
-      yield chunk;
-    }
-  } catch (error) {
-    if (onFailure === 'throw') throw error;
-    yield frameLine({ error: envelopeError(toSheafError(error)) });
-    return;
+  for await (const chunk of source instanceof Uint8Array ? [source] : source) {
+    if (version === undefined) running.add(chunk);
+    yield frameLine(chunk.length);
+    yield chunk;
   }
-  yield frameLine({ version: running.finish() });
+  yield frameLine({ version: version ?? running.finish() });
 }
 
-function cutShort(): SheafError {
-  return new SheafError('TRANSIENT', 'the stream ended before its last byte', { details: { reason: 'cut_short' } });
+/** A reply: the envelope, then the run of its content. */
+export async function* framedReply(envelope: Buffer, content: Chunks, version?: string): AsyncGenerator<Uint8Array> {
+  yield envelope;
+  try {
+    yield* run(content, version);
+  } catch (error) {
+    yield frameLine({ error: envelopeError(toSheafError(error)) });
+  }
 }
 
-export async function readFrameLine(reader: ByteReader, limit = MAX_JSON_BYTES): Promise<unknown> {
+/** A request: its input, then the run of its content. */
+export async function* framedContent(input: Buffer, content: unknown): AsyncGenerator<Uint8Array> {
+  yield input;
+  yield* run(bytesOf(content, 'content'));
+}
+
+/** A request: its input, then two runs for each file, of its path in JSON and of its content, then a run of `null`. */
+export async function* framedFiles(input: Buffer, files: AsyncIterable<unknown>): AsyncGenerator<Uint8Array> {
+  yield input;
+  for await (const file of files) {
+    if (!isFields(file)) throw invalid('files', 'a list of objects with a path and content');
+    yield* run(frameLine(checkLine(file.path, 'path')));
+    yield* run(bytesOf(file.content, 'content'));
+  }
+  yield* run(frameLine(null));
+}
+
+/** The first line of a message, with its LF. */
+export async function readFirstLine(reader: ByteReader, limit = MAX_JSON_BYTES): Promise<Buffer> {
   const line = await reader.line(limit);
   if (line === 'too long') throw jsonTooLarge();
   if (line === undefined) throw cutShort();
-  return parseJson(line);
+  return Buffer.concat([line, Buffer.from('\n')]);
 }
 
-/** The bytes of one run. The last chunk is held back until the digest is known to be right. */
-export async function* unframed(reader: ByteReader): AsyncGenerator<Uint8Array> {
+/** The length of the next frame, or the line that ends the run. */
+async function readFrameStart(reader: ByteReader): Promise<number | { version?: unknown; error?: unknown }> {
+  const line = await reader.line(MAX_FRAME_LINE_BYTES);
+  if (line === undefined) throw cutShort();
+  let value: unknown;
+  try {
+    value = line === 'too long' ? undefined : parseJson(line);
+  } catch {
+    throw changedOnTheWay();
+  }
+  if (isFields(value) || (typeof value === 'number' && Number.isSafeInteger(value))) return value;
+  throw changedOnTheWay();
+}
+
+/** The bytes of one run, which must have `version` if that is given. The last chunk waits for the digest to be right. */
+export async function* readRun(reader: ByteReader, version?: string): AsyncGenerator<Uint8Array> {
   const running = runningVersion();
   let held: Buffer | undefined;
-  for (;;) {
-    const line = await readFrameLine(reader, 65_536);
-    if (isFields(line) && line.error) throw errorFrom(line.error as NonNullable<Envelope['error']>);
-    if (isFields(line)) {
-      const [expected, actual] = [line.version, running.finish()];
-      if (actual !== expected)
-        throw new SheafError('INTEGRITY_MISMATCH', 'the bytes changed on their way', { details: { expected, actual } });
-      if (held) yield held;
-      return;
-    }
-    if (!Number.isSafeInteger(line)) throw usage('the stream is not in frames');
-    for (let left = line as number; left > 0;) {
+  let start = await readFrameStart(reader);
+  for (; typeof start === 'number'; start = await readFrameStart(reader)) {
+    for (let left = start; left > 0; left -= held.length) {
       // A socket never reuses its buffers, so a chunk can be held without a copy.
       const chunk = await reader.some(left);
       if (!chunk) throw cutShort();
       if (held) yield held;
-      running.add((held = chunk));
-      left -= chunk.length;
+      running.add(chunk);
+      held = chunk;
     }
   }
+  if (isReportedError(start.error)) throw errorFrom(start.error);
+  const [expected, actual] = [version ?? start.version, running.finish()];
+  if (actual !== expected) throw changedOnTheWay(expected, actual);
+  if (held) yield held;
 }
 
-/** A request: its input as a line, then the run of its `content`, or a path line and a run for each of its `files`. */
-export async function* framedRequest({
-  content,
-  files,
-  ...input
-}: Record<string, unknown>): AsyncGenerator<Uint8Array> {
-  yield frameLine(input);
-  if (content !== undefined) {
-    yield* framed(bytesOf(content, 'content'), 'throw');
-    return;
-  }
-  for await (const file of files as AsyncIterable<SourceFile>) {
-    yield frameLine(file.path);
-    yield* framed(bytesOf(file.content, 'content'), 'throw');
-  }
-  yield frameLine(null);
+export function isReportedError(value: unknown): value is NonNullable<Envelope['error']> {
+  return (
+    isFields(value) &&
+    typeof value.code === 'string' &&
+    Object.hasOwn(EXIT_STATUS, value.code) &&
+    isFields(value.details)
+  );
 }
 
-export async function unframedRequest(reader: ByteReader, hasFiles: boolean): Promise<unknown> {
-  const input = await readFrameLine(reader);
-  async function* files() {
-    for (let path = await readFrameLine(reader, 65_536); path !== null; path = await readFrameLine(reader, 65_536))
-      yield { path, content: unframed(reader) };
+async function readPath(reader: ByteReader): Promise<unknown> {
+  const chunks = [];
+  let size = 0;
+  for await (const chunk of readRun(reader)) {
+    if ((size += chunk.length) > MAX_FRAME_LINE_BYTES) throw invalid('path', 'a key');
+    chunks.push(chunk);
   }
-  return isFields(input) ? { ...input, ...(hasFiles ? { files: files() } : { content: unframed(reader) }) } : input;
+  return parseJson(Buffer.concat(chunks));
+}
+
+export async function* readFiles(reader: ByteReader): AsyncGenerator<{ path: unknown; content: Chunks }> {
+  for (let path = await readPath(reader); path !== null; path = await readPath(reader))
+    yield { path, content: readRun(reader) };
 }

@@ -1,30 +1,29 @@
-import { Agent, type ClientRequest, type IncomingMessage, request as plainRequest } from 'node:http';
-import { codeOf, SheafError, timedOut, toSheafError, usage } from '../output/errors.js';
+import http, { type Agent, type ClientRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
+import { codeOf, SheafError, timedOut } from '../output/errors.js';
 import type { Chunks } from '../store/backend.js';
+import { gathered, send } from './sending.js';
 
-const WRITE_BYTES = 64 * 1024;
+export { parseServerUrl } from './server-url.js';
 
-export function parseServerUrl(text: string): URL {
-  const url = URL.canParse(text) ? new URL(text) : undefined;
-  if (!url || !['http:', 'https:'].includes(url.protocol) || url.username || url.password || url.search) {
-    throw usage(
-      'the remote must be an http:// or https:// URL with no credentials in it; a token comes from SHEAF_TOKEN or login',
-    );
-  }
-  if (url.protocol === 'http:' && !/^(?:localhost|127(?:\.\d+){3}|\[::1])$/.test(url.hostname)) {
-    throw new SheafError(
-      'FORBIDDEN',
-      `a token is never sent over plain HTTP beyond loopback; reach ${url.host} over https://`,
-      {
-        details: { reason: 'plain_http' },
-      },
-    );
-  }
-  return url;
+/** An idle connection is dropped before the server would drop it. */
+const KEEP_ALIVE_MS = 4000;
+const SHORTEST_TIMEOUT_MS = 100;
+/** Each piece of an upload that leaves shows that the transfer is moving. */
+const LARGEST_WRITE = 256 * 1024;
+
+export type Body = Buffer | AsyncIterable<Uint8Array>;
+
+export interface Reply {
+  status: number;
+  headers: IncomingHttpHeaders;
+  /** Reading it to its end frees the connection for the next request. It fails with a `SheafError`. */
+  body: AsyncIterable<Uint8Array>;
+  /** Gives up on the rest of the body. */
+  discard(): void;
 }
 
-/** A failure of the connection. Where `delivered`, the server may have had the whole request. */
-export class ConnectionFailure extends Error {
+/** A request that got no answer from Sheaf. Where `delivered`, the server may have had all of it. */
+export class NoAnswer extends Error {
   constructor(
     readonly failure: SheafError,
     readonly delivered: boolean,
@@ -33,126 +32,120 @@ export class ConnectionFailure extends Error {
   }
 }
 
-export function networkError(error: unknown, origin: string): SheafError {
-  if (error instanceof SheafError) return error;
-  const message = `${origin} cannot be reached: ${(error as Error).message || codeOf(error)}`;
-  const untrusted = /CERT|SSL|TLS|UNABLE_TO|EPROTO/.test(codeOf(error) ?? '');
-  return new SheafError(untrusted ? 'RUNTIME' : 'TRANSIENT', message, {
-    details: { reason: untrusted ? 'tls' : 'unreachable' },
-    cause: error,
-  });
-}
-
-/** Resolves once the chunk has left, so that its memory may be used again. False where the peer has gone. */
-export function send(stream: NodeJS.WritableStream & { destroyed: boolean }, chunk: Uint8Array): Promise<boolean> {
-  return new Promise((resolve) => {
-    if (stream.destroyed) return resolve(false);
-    const gone = () => resolve(false);
-    stream.once('close', gone).write(chunk, (error) => {
-      stream.off('close', gone);
-      resolve(!error);
-    });
-  });
-}
-
-/** Joins small chunks, so that each is not a packet of its own. */
-export async function* gathered(chunks: Chunks): AsyncGenerator<Uint8Array> {
-  const buffer = Buffer.allocUnsafeSlow(WRITE_BYTES);
-  let filled = 0;
-  for await (const chunk of chunks) {
-    if (filled > 0 && filled + chunk.length > WRITE_BYTES) {
-      yield buffer.subarray(0, filled);
-      filled = 0;
-    }
-    if (chunk.length >= WRITE_BYTES) yield chunk;
-    else {
-      buffer.set(chunk, filled);
-      filled += chunk.length;
-    }
-  }
-  if (filled > 0) yield buffer.subarray(0, filled);
-}
-
 /** Requests to one server. It follows no redirect, so a token reaches no other origin. */
 export class HttpClient {
-  private transport: Promise<{ agent: Agent; request: typeof plainRequest }> | undefined;
+  private agent: Agent | undefined;
 
   constructor(
     private readonly url: URL,
     private readonly timeoutMs: number,
   ) {}
 
-  /** Resolves with the response's head. An error of the body's own source is thrown as it is. */
-  async post(
-    path: string,
-    headers: Record<string, string>,
-    body: Buffer | AsyncIterable<Uint8Array>,
-  ): Promise<IncomingMessage> {
-    const { agent, request } = await (this.transport ??= this.connect());
-    const outgoing = request(new URL(this.url.pathname.replace(/\/*$/, path), this.url), {
+  /** Resolves with the head of the reply. Fails with `NoAnswer`, or with the error of the body's own source. */
+  async post(path: string, headers: Record<string, string>, body: Body): Promise<Reply> {
+    const { Agent, request } = this.url.protocol === 'https:' ? await import('node:https') : http;
+    const outgoing = request(this.url, {
       method: 'POST',
-      headers,
-      agent,
+      path: this.url.pathname.replace(/\/+$/, '') + path,
+      headers: Buffer.isBuffer(body) ? { ...headers, 'content-length': body.length } : headers,
+      agent: (this.agent ??= new Agent({ keepAlive: true, timeout: KEEP_ALIVE_MS })),
     });
-    let [connected, ended, waitingForSource, answered] = [false, false, false, false];
-    let response: IncomingMessage | undefined;
-    outgoing.on('socket', (socket) => {
-      if (socket.connecting) socket.once('connect', () => (connected = true));
-      else connected = true;
-      // Set here, since a request's own timeout would not start until it has connected.
-      socket.setTimeout(Math.max(this.timeoutMs, 100));
+    return new Transfer(outgoing, this.url, Math.max(this.timeoutMs, SHORTEST_TIMEOUT_MS)).run(body);
+  }
+
+  close(): void {
+    this.agent?.destroy();
+  }
+}
+
+/** One request and its reply. Only waits for the server are timed: a slow source or a slow reader is not its silence. */
+class Transfer {
+  private connected = false;
+  private hasWholeBody = false;
+  private response: IncomingMessage | undefined;
+  private readonly answered: Promise<IncomingMessage>;
+
+  constructor(
+    private readonly request: ClientRequest,
+    private readonly url: URL,
+    private readonly timeoutMs: number,
+  ) {
+    request.once('socket', (socket) => {
+      if (request.reusedSocket) this.connected = true;
+      else socket.once(url.protocol === 'https:' ? 'secureConnect' : 'connect', () => (this.connected = true));
     });
-    return new Promise((resolve, reject) => {
-      const onSilence = () => {
-        // A slow source, or a slow reader of the answer, is not the server's silence.
-        if (waitingForSource || (response?.readableLength ?? 0) > 0)
-          outgoing.socket?.setTimeout(this.timeoutMs).once('timeout', onSilence);
-        else (response ?? outgoing).destroy(timedOut(`${this.url.origin} to answer`));
-      };
-      outgoing.once('socket', (socket) => {
-        socket.once('timeout', onSilence);
-        outgoing.once('close', () => socket.off('timeout', onSilence));
-      });
-      outgoing.on('error', (error) =>
-        reject(new ConnectionFailure(networkError(error, this.url.origin), connected && ended)),
-      );
-      outgoing.on('response', (incoming) => {
-        answered = true;
-        // An answer that comes before the request's end is a refusal, and the rest is not sent.
-        if (!ended) incoming.once('end', () => outgoing.destroy());
-        resolve((response = incoming));
-      });
-      const upload = async (chunks: AsyncIterable<Uint8Array>, to: ClientRequest) => {
-        waitingForSource = true;
-        for await (const chunk of gathered(chunks)) {
-          waitingForSource = false;
-          if (answered || !(await send(to, chunk))) return;
-          waitingForSource = true;
-        }
-        [waitingForSource, ended] = [false, true];
-        to.end();
-      };
-      ended = Buffer.isBuffer(body);
-      if (Buffer.isBuffer(body)) outgoing.end(body);
-      else {
-        upload(body, outgoing).catch((error: unknown) => {
-          reject(toSheafError(error));
-          outgoing.destroy();
-        });
+    this.answered = new Promise((resolve, reject) => {
+      request.on('response', (response) => resolve((this.response = response)));
+      request.on('error', (error) => reject(new NoAnswer(this.explain(error), this.connected && this.hasWholeBody)));
+    });
+  }
+
+  async run(body: Body): Promise<Reply> {
+    try {
+      // A refusal may come before the upload has ended.
+      const response = await Promise.race([this.answered, this.upload(body).then(() => this.timed(this.answered))]);
+      const discard = () => void this.request.destroy();
+      return { status: response.statusCode ?? 0, headers: response.headers, body: this.download(response), discard };
+    } catch (error) {
+      this.request.destroy();
+      throw error;
+    }
+  }
+
+  private async upload(body: Body): Promise<void> {
+    this.hasWholeBody = Buffer.isBuffer(body);
+    for await (const chunk of Buffer.isBuffer(body) ? [body] : gathered(this.notingEnd(body))) {
+      for (let at = 0; at < chunk.length; at += LARGEST_WRITE) {
+        if (this.response || !(await this.timed(send(this.request, chunk.subarray(at, at + LARGEST_WRITE))))) return;
       }
-    });
+    }
+    this.request.end();
   }
 
-  async close(): Promise<void> {
-    (await this.transport)?.agent.destroy();
+  private async *notingEnd(chunks: Chunks): AsyncGenerator<Uint8Array> {
+    yield* chunks;
+    this.hasWholeBody = true;
   }
 
-  private async connect(): Promise<{ agent: Agent; request: typeof plainRequest }> {
-    const secure = this.url.protocol === 'https:' ? await import('node:https') : undefined;
-    // An idle connection is dropped before the server would drop it.
-    return {
-      agent: new (secure?.Agent ?? Agent)({ keepAlive: true, timeout: 4000 }),
-      request: secure?.request ?? plainRequest,
+  private async *download(response: IncomingMessage): AsyncGenerator<Uint8Array> {
+    const chunks: AsyncIterator<Uint8Array> = response[Symbol.asyncIterator]();
+    try {
+      for (let next = await this.timed(chunks.next()); !next.done; next = await this.timed(chunks.next()))
+        yield next.value;
+    } catch (error) {
+      throw this.explain(error);
+    } finally {
+      if (!response.complete || !this.request.writableEnded) this.request.destroy();
+    }
+  }
+
+  /** Past the timeout the connection is destroyed, which ends the wait. */
+  private async timed<Result>(waiting: Promise<Result>): Promise<Result> {
+    let ended = false;
+    const giveUp = () => {
+      if (!ended) (this.response ?? this.request).destroy(timedOut(`${this.url.origin} to answer`));
     };
+    // Where this process was itself held up, what has arrived meanwhile is read first.
+    const timer = setTimeout(() => setImmediate(giveUp), this.timeoutMs);
+    try {
+      return await waiting;
+    } finally {
+      ended = true;
+      clearTimeout(timer);
+    }
+  }
+
+  private explain(error: unknown): SheafError {
+    if (error instanceof SheafError) return error;
+    const code = codeOf(error) ?? '';
+    const report = (name: 'RUNTIME' | 'TRANSIENT', what: string, reason: string) =>
+      new SheafError(name, `${what}: ${(error as Error).message.trim() || code}`, {
+        details: { reason },
+        cause: error,
+      });
+    if (this.connected) return report('TRANSIENT', `the connection to ${this.url.origin} broke`, 'connection_lost');
+    if (/CERT|SSL|TLS|UNABLE_TO|EPROTO/.test(code))
+      return report('RUNTIME', `there is no trusted connection to ${this.url.origin}`, 'tls');
+    return report('TRANSIENT', `${this.url.origin} cannot be reached`, 'unreachable');
   }
 }

@@ -1,24 +1,18 @@
-import type { IncomingMessage } from 'node:http';
-import { isFields } from '../document/fields.js';
 import { type Credentials, parseToken } from '../operations/access.js';
-import { bytesOf } from '../operations/byte-params.js';
 import { checkServable } from '../operations/dispatch.js';
-import { jsonTooLarge, MAX_JSON_BYTES } from '../operations/json-forms.js';
+import type { Operation } from '../operations/operation.js';
 import { parseRequest } from '../operations/request.js';
 import { type OperationName, OPERATIONS, type ReceiptOf } from '../operations/table.js';
-import { type Envelope, fromEnvelope, type Origin, type Outcome, startTrace, type Trace } from '../output/envelope.js';
-import { EXIT_STATUS, hasCode, outcomeUnknown, SheafError, toSheafError } from '../output/errors.js';
-import { checked, collect } from '../store/digest.js';
+import { fromEnvelope, type Origin, type Outcome, startTrace, type Trace } from '../output/envelope.js';
+import { hasCode, outcomeUnknown, SheafError, toSheafError } from '../output/errors.js';
 import { backOff } from '../store/waiting.js';
-import { ByteReader } from './byte-reader.js';
 import type { Executor, Submitted } from './executor.js';
-import { framedRequest, FRAMES_TYPE, readFrameLine, unframed } from './frames.js';
-import { ConnectionFailure, HttpClient, networkError } from './http.js';
+import { FRAMES_TYPE } from './frames.js';
+import { HttpClient, NoAnswer } from './http.js';
+import { decodeReply } from './reply.js';
+import { encodeRequest } from './request-body.js';
 
 const MAX_ATTEMPTS = 4;
-const MAX_ENVELOPE_BYTES = 500 * 1024 * 1024;
-
-type Input = Record<string, unknown>;
 
 /** Sends each operation by name, and gives back what the server's envelope says. */
 export class RemoteExecutor implements Executor {
@@ -40,136 +34,91 @@ export class RemoteExecutor implements Executor {
   ): Promise<Outcome<ReceiptOf<Name>>> {
     const request = parseRequest(OPERATIONS, name, given);
     checkServable(request);
-    const isWrite = request.operation.kind === 'write';
-    const ownId = isWrite && request.input.request_id === undefined ? trace.id : undefined;
-    const input = { ...(given as Input), ...(ownId && { request_id: ownId }) };
-    // A stream cannot be sent twice.
-    const repeatable =
-      (!('files' in input) && ['undefined', 'string'].includes(typeof (input as Input).content)) ||
-      (input as Input).content instanceof Uint8Array;
-    let inDoubt = false;
-    for (let attempt = 1; ; attempt++) {
-      try {
-        const outcome = await this.exchange(name, input, trace);
-        if (ownId) delete (outcome.result as { replayed?: true }).replayed;
-        return outcome as Outcome<ReceiptOf<Name>>;
-      } catch (error) {
-        const failure = error instanceof ConnectionFailure ? error.failure : toSheafError(error);
-        inDoubt ||=
-          isWrite && (error instanceof ConnectionFailure ? error.delivered : failure.details.committed === 'unknown');
-        const passing = failure.code === 'TRANSIENT';
-        if (passing && repeatable && attempt < MAX_ATTEMPTS && failure.details.reason !== 'timeout')
-          await backOff(attempt, 50, 1000);
-        // Any other refusal of a repeat shows that the first call did not land, unless the repeat was not let in at all.
-        else if (inDoubt && (passing || hasCode(failure, 'AUTH_REQUIRED', 'FORBIDDEN', 'RUNTIME')))
-          throw outcomeUnknown(failure, input.request_id);
-        else throw failure;
-      }
-    }
+    const { operation, input } = request;
+    const callersId = input.request_id as string | undefined;
+    const requestId = 'request_id' in operation.params ? (callersId ?? trace.id) : undefined;
+    const ownHeaders = this.headersFor(trace);
+    const { headers, body } = await encodeRequest({ ...(given as object), request_id: requestId });
+    const attempt = async () => {
+      const reply = await this.http.post(`/v1/ops/${name}`, { ...ownHeaders, ...headers }, body);
+      const { envelope, content } = await decodeReply(reply, this.url.origin, (input.part ?? 'whole') === 'whole');
+      const { bundle = this.origin.bundle, executor_detail = this.origin.executor_detail } = envelope;
+      this.origin = { bundle, executor: 'remote', executor_detail };
+      return { ...fromEnvelope(envelope), content };
+    };
+    const writes = !input.dry_run && (operation.kind === 'write' || operation.destructive === true);
+    const outcome = await withRetries(attempt, { canResend: Buffer.isBuffer(body), writes, requestId });
+    return (callersId === undefined ? asFirstAnswer(operation, outcome) : outcome) as Outcome<ReceiptOf<Name>>;
   }
 
+  /** Only waiting for its answer puts a call before the next one. */
   async submit(name: string, input: unknown, trace: Trace): Promise<Submitted> {
     return { outcome: Promise.resolve(await this.call(name as OperationName, input, trace)) };
   }
 
   close(): Promise<void> {
-    return this.http.close();
+    this.http.close();
+    return Promise.resolve();
   }
 
-  private async exchange(name: OperationName, input: Input, trace: Trace): Promise<Outcome> {
+  private headersFor(trace: Trace): Record<string, string> {
     const { token, actor } = this.credentials;
     if (token !== undefined) parseToken(token);
-    const streamed = (input.content ?? input.files ?? null) !== null;
-    const response = await this.http.post(
-      `/v1/ops/${name}`,
-      {
-        'content-type': streamed ? FRAMES_TYPE : 'application/json',
-        accept: `${FRAMES_TYPE}, application/json`,
-        'sheaf-trace': trace.id,
-        'sheaf-heartbeat': String(Math.ceil(this.timeoutMs / 3)),
-        ...(token !== undefined && { authorization: `Bearer ${token}` }),
-        ...(actor !== undefined && { 'sheaf-actor': encodeURIComponent(actor) }),
-      },
-      streamed ? framedRequest(input) : await jsonBody(input),
-    );
-    const reader = new ByteReader(response);
-    const envelope = await this.readEnvelope(response, reader);
-    this.origin = {
-      bundle: envelope.bundle ?? this.origin.bundle,
-      executor: 'remote',
-      executor_detail: envelope.executor_detail ?? this.origin.executor_detail,
-    };
-    if (response.headers['content-type'] !== FRAMES_TYPE) {
-      // Reading to the end is what frees the connection for the next call.
-      await reader.some(1).catch(() => undefined);
-      return fromEnvelope(envelope);
-    }
-    const { version, size_bytes: size } = envelope.result as { version: string; size_bytes: number };
-    const chunks = this.download(response, reader);
     return {
-      ...fromEnvelope(envelope),
-      content: input.part === undefined || input.part === 'whole' ? checked(chunks, { version, size }) : chunks,
+      accept: `${FRAMES_TYPE}, application/json`,
+      'sheaf-trace': trace.id,
+      'sheaf-heartbeat': String(Math.ceil(this.timeoutMs / 3)),
+      ...(token !== undefined && { authorization: `Bearer ${token}` }),
+      ...(actor !== undefined && { 'sheaf-actor': encodeURIComponent(actor) }),
     };
   }
+}
 
-  private async readEnvelope(response: IncomingMessage, reader: ByteReader): Promise<Envelope> {
-    const { statusCode: status = 0, headers } = response;
-    const ours = /^application\/(?:json|vnd\.sheaf\.frames)/.test(headers['content-type'] ?? '');
-    let envelope: unknown;
+async function withRetries(
+  attempt: () => Promise<Outcome>,
+  { canResend, writes, requestId }: { canResend: boolean; writes: boolean; requestId: string | undefined },
+): Promise<Outcome> {
+  let mayHaveLanded = false;
+  for (let attempts = 1; ; attempts++) {
     try {
-      if (ours) envelope = await readFrameLine(reader, MAX_ENVELOPE_BYTES);
+      return await attempt();
     } catch (error) {
-      const cause = hasCode(error, 'USAGE') ? new Error('its answer was cut short') : error;
-      throw new ConnectionFailure(networkError(cause, this.url.origin), true);
-    }
-    if (isEnvelope(envelope)) return envelope;
-    response.destroy();
-    const details = { reason: 'not_sheaf', status, location: headers.location };
-    const message = `${this.url.origin} answered with HTTP ${status}, and not as a Sheaf server${headers.location ? '; redirects are not followed' : ''}`;
-    // A proxy that lost its server cannot tell what became of the request.
-    if (status >= 500 || status === 429)
-      throw new ConnectionFailure(new SheafError('TRANSIENT', message, { details }), status !== 429);
-    throw new SheafError(status === 401 ? 'AUTH_REQUIRED' : 'RUNTIME', message, { details });
-  }
-
-  private async *download(response: IncomingMessage, reader: ByteReader): AsyncGenerator<Uint8Array> {
-    try {
-      yield* unframed(reader);
-      await reader.some(1);
-    } catch (error) {
-      throw hasCode(error, 'USAGE')
-        ? new SheafError('INTEGRITY_MISMATCH', 'the bytes changed on their way')
-        : networkError(error, this.url.origin);
-    } finally {
-      if (!response.complete) response.destroy();
+      const unanswered = error instanceof NoAnswer;
+      const failure = unanswered ? error.failure : toSheafError(error);
+      if (writes && (unanswered ? error.delivered : failure.details.committed === 'unknown')) mayHaveLanded = true;
+      const safeToRepeat = canResend && (!mayHaveLanded || requestId !== undefined);
+      const mayPass = failure.code === 'TRANSIENT' && failure.details.reason !== 'timeout';
+      if (!safeToRepeat || !mayPass || attempts === MAX_ATTEMPTS)
+        throw mayHaveLanded && (unanswered || !provesUnwritten(failure)) ? outcomeUnknown(failure, requestId) : failure;
+      await backOff(attempts, 50, 1000);
     }
   }
 }
 
-function isEnvelope(value: unknown): value is Envelope {
-  if (!isFields(value) || value.v !== 1) return false;
-  const { error, result } = value;
-  return isFields(error)
-    ? typeof error.code === 'string' && error.code in EXIT_STATUS && isFields(error.details)
-    : isFields(result);
+/** A repeat that the store itself judged would have been replayed, had the first call landed. */
+function provesUnwritten(refusal: SheafError): boolean {
+  return !hasCode(
+    refusal,
+    'TRANSIENT',
+    'RUNTIME',
+    'INTEGRITY_MISMATCH',
+    'AUTH_REQUIRED',
+    'AUDIENCE_MISMATCH',
+    'FORBIDDEN',
+  );
 }
 
-/** The requests of an atomic batch carry their bytes in base64. */
-async function jsonBody(input: Input): Promise<Buffer> {
-  const requests = [];
-  for (const request of (input.requests ?? []) as Input[]) {
-    const { content, ...rest } = isFields(request) ? request : {};
-    const source = content === undefined ? undefined : bytesOf(content, 'content');
-    requests.push(
-      source
-        ? {
-            ...rest,
-            content_base64: (await collect(source instanceof Uint8Array ? [source] : source)).toString('base64'),
-          }
-        : request,
-    );
-  }
-  const body = Buffer.from(JSON.stringify(input.requests ? { ...input, requests } : input));
-  if (body.length > MAX_JSON_BYTES) throw jsonTooLarge();
-  return body;
+/** A caller who gave no request id made one call, however often it was sent. */
+function asFirstAnswer({ secret }: Operation, outcome: Outcome): Outcome {
+  const { replayed, ...result } = outcome.result as { replayed?: true; id?: string };
+  if (!replayed) return outcome;
+  if (!secret) return { ...outcome, result };
+  throw new SheafError(
+    'RUNTIME',
+    'the token was made, but the reply with its secret was lost; revoke it, and make another',
+    {
+      details: { reason: 'secret_lost', committed: true, id: result.id },
+      help: ['token', 'revoke', String(result.id)],
+    },
+  );
 }

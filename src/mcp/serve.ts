@@ -3,8 +3,9 @@ import { type CallToolResult, McpServer, ProtocolError, ProtocolErrorCode } from
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import type { Executor } from '../client/executor.js';
 import { fromJson, withContent } from '../operations/json-forms.js';
-import { envelopeError, startTrace } from '../output/envelope.js';
-import { toSheafError } from '../output/errors.js';
+import { type OperationName, OPERATIONS } from '../operations/table.js';
+import { envelopeError, type Outcome, startTrace } from '../output/envelope.js';
+import { SheafError, toSheafError, usage } from '../output/errors.js';
 import { describeTool, offeredOperations } from './tools.js';
 import { DrainingTransport } from './transport.js';
 
@@ -12,9 +13,28 @@ const INSTRUCTIONS =
   'Sheaf stores Markdown documents and blobs. Pass the version that you read as expected_version when you write. ' +
   'STALE_HEAD means that somebody wrote in between: read again and redo the edit, or set merge.';
 
-function toolResult(value: object, isError: boolean): CallToolResult {
-  const text = JSON.stringify(value);
-  return { content: [{ type: 'text', text }], structuredContent: JSON.parse(text) as Record<string, unknown>, isError };
+/** A result travels twice, as text and as structure, and clients drop a connection whose message is over 10 MiB. */
+const MAX_RESULT_BYTES = 3 * 1024 * 1024;
+
+function toolResult(json: string, isError: boolean): CallToolResult {
+  const structuredContent = JSON.parse(json) as Record<string, unknown>;
+  return { content: [{ type: 'text', text: json }], structuredContent, isError };
+}
+
+/** A write's receipt is never refused for its size, since the write has landed. */
+async function receiptOf(operation: OperationName, outcome: Outcome): Promise<string> {
+  const json = JSON.stringify((await withContent(outcome)).result);
+  if (OPERATIONS[operation].kind !== 'read' || Buffer.byteLength(json) <= MAX_RESULT_BYTES) return json;
+  throw usage('the result is over the limit of 3 MiB for a tool; ask for less, with limit or field', {
+    details: { limit: 'tool_result_bytes', max: MAX_RESULT_BYTES },
+  });
+}
+
+function inputOf(given: Record<string, unknown>): unknown {
+  if (!given.shared) return fromJson(given);
+  throw new SheafError('NOT_IMPLEMENTED', 'a shared write runs Git, and no tool runs a command', {
+    details: { capability: '--shared' },
+  });
 }
 
 /** Serves until the input ends and all that it asked has been answered. */
@@ -28,15 +48,16 @@ export async function serveTools(
   const offered = offeredOperations(readOnly);
   // Calls take effect in the order in which they arrive, even from a client that does not wait for answers.
   let turn: Promise<unknown> = Promise.resolve();
-  const callTool = async (name: string, given: unknown): Promise<CallToolResult> => {
+  const callTool = async (name: string, given: Record<string, unknown>): Promise<CallToolResult> => {
     const operation = offered.get(name);
     if (!operation) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `there is no tool ${name}`);
-    const submitted = turn.then(() => executor.submit(operation, fromJson(given), startTrace()));
+    const submitted = turn.then(() => executor.submit(operation, inputOf(given), startTrace()));
     turn = submitted.catch(() => undefined);
     try {
-      return toolResult((await withContent(await (await submitted).outcome)).result, false);
+      const { outcome } = await submitted;
+      return toolResult(await receiptOf(operation, await outcome), false);
     } catch (error) {
-      return toolResult({ error: envelopeError(toSheafError(error)) }, true);
+      return toolResult(JSON.stringify({ error: envelopeError(toSheafError(error)) }), true);
     }
   };
   // The operations check their own input, so that a bad call gets the same code and message as everywhere else.

@@ -47,7 +47,7 @@ export function parseToken(token: string | undefined): { storeId: string; id: st
 /** Runs inside the call's own transaction, so a revocation or a new role applies to the very next request. */
 export function authenticate(snapshot: Snapshot, { token, actor, needsToken }: Credentials): Promise<Caller> {
   if (token !== undefined || needsToken)
-    return snapshot.once(`token ${token} ${actor}`, () => tokenHolder(snapshot, token, actor));
+    return snapshot.once(`token ${token ?? ''}\n${actor ?? ''}`, () => tokenHolder(snapshot, token, actor));
   if (actor !== undefined) return namedActor(snapshot, actor);
   return Promise.resolve({
     actor: null,

@@ -1,23 +1,39 @@
 import { randomBytes } from 'node:crypto';
+import { parseFolder } from '../document/keys.js';
 import { allows, ROLES } from '../document/roster.js';
 import { SheafError } from '../output/errors.js';
 import { versionOf } from '../store/digest.js';
 import type { Row } from '../store/schema.js';
-import { formatToken } from './access.js';
+import { type Caller, formatToken } from './access.js';
 import { memberName, noSuchMember } from './members.js';
 import { defineLocalWrite, defineRead } from './operation.js';
-import { choice, folder, invalid, line, required } from './params.js';
+import { choice, invalid, line, required } from './params.js';
 
 const SECONDS = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800, y: 31_536_000 };
 const DEFAULT_LIFETIME_MS = 30 * SECONDS.d * 1000;
 
-function parseLifetime(text: string, name: string): number | 'never' {
-  if (text === 'never') return text;
+function parseLifetime(text: string, name: string): number {
+  if (text === 'never') return Infinity;
   const [, count, unit] = /^([1-9]\d{0,6})([smhdwy])$/.exec(text) ?? [];
   const seconds = Number(count) * SECONDS[unit as keyof typeof SECONDS];
   if (!(seconds <= 100 * SECONDS.y))
     throw invalid(name, 'a time of at most 100y, such as 90s, 15m, 12h, 30d or 4w, or never');
   return seconds * 1000;
+}
+
+/** An empty prefix, as from a variable that is not set, must not give a token for the whole store. */
+function parseScope(text: string, name: string): string {
+  const folder = parseFolder(text);
+  if (folder === '') throw invalid(name, 'a folder; leave it out for a token that reaches the whole store');
+  return folder;
+}
+
+/** Infinity for never. A token that another token creates lasts no longer than that one. */
+function expiryOf(lifetimeMs: number | undefined, now: number, { token: parent }: Caller): number {
+  const latest = parent?.expires_at ?? Infinity;
+  if (lifetimeMs === undefined) return Math.min(now + DEFAULT_LIFETIME_MS, latest);
+  if (now + lifetimeMs <= latest) return now + lifetimeMs;
+  throw new SheafError('FORBIDDEN', 'a token cannot create one that outlives it', { help: ['whoami'] });
 }
 
 function describe({ id, member, role, prefix, created_at, expires_at, revoked }: Row<'tokens'>) {
@@ -42,7 +58,7 @@ export const tokenCreate = defineLocalWrite({
   params: {
     member: memberName,
     role: choice("The most that the token may do; by default the member's role", ROLES),
-    prefix: folder('Confine the token to this folder'),
+    prefix: line('Confine the token to this folder', parseScope),
     expires_in: line('How long it lasts, such as 12h or 30d, or never (default 30d)', parseLifetime),
   },
   async run({ member: name, role, prefix = '', expires_in }, { transaction, caller }) {
@@ -51,20 +67,12 @@ export const tokenCreate = defineLocalWrite({
     if (role && !allows(member.role, role)) {
       throw new SheafError(
         'FORBIDDEN',
-        `${name} is a ${member.role}, and a token cannot have a higher role than its member`,
+        `${name} has the role ${member.role}, and a token cannot have a higher one than its member`,
         { help: ['member', 'list'] },
       );
     }
     const now = Date.now();
-    const latest = caller.token?.expires_at ?? Infinity;
-    const expiry =
-      expires_in === 'never'
-        ? Infinity
-        : expires_in === undefined
-          ? Math.min(now + DEFAULT_LIFETIME_MS, latest)
-          : now + expires_in;
-    if (expiry > latest)
-      throw new SheafError('FORBIDDEN', 'a token cannot create one that outlives it', { help: ['whoami'] });
+    const expiry = expiryOf(expires_in, now, caller);
     const id = randomBytes(6).toString('hex');
     const token = formatToken(transaction.state.store_id, id, randomBytes(24).toString('hex'));
     const row = {

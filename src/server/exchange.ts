@@ -1,44 +1,19 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { credentialsOf } from '../client/connect.js';
 import { envelopeOf } from '../client/executor.js';
-import { gathered, send } from '../client/http.js';
+import { cutShort, DIGEST_HEADER } from '../client/frames.js';
 import { localOrigin } from '../client/local.js';
+import { gathered, send } from '../client/sending.js';
 import { authenticate, type Caller, type Credentials } from '../operations/access.js';
 import { Call, type Host } from '../operations/dispatch.js';
 import { parseRequest } from '../operations/request.js';
 import { type OperationName, OPERATIONS, type ReceiptOf } from '../operations/table.js';
 import { type Envelope, type Outcome, startTrace, type Trace } from '../output/envelope.js';
-import { type ErrorCode, SheafError, toSheafError, usage } from '../output/errors.js';
+import { SheafError, toSheafError, usage } from '../output/errors.js';
 import { jsonLine } from '../output/json.js';
 import type { Chunks } from '../store/backend.js';
-
-const HTTP_STATUS: Record<ErrorCode, number> = {
-  USAGE: 400,
-  AUTH_REQUIRED: 401,
-  AUDIENCE_MISMATCH: 401,
-  FORBIDDEN: 403,
-  NOT_FOUND: 404,
-  CONFLICT: 409,
-  LAST_ADMIN: 409,
-  GIT_BUSY: 409,
-  STALE_HEAD: 412,
-  ALREADY_EXISTS: 412,
-  UNSUPPORTED_MEDIA_TYPE: 415,
-  INTEGRITY_MISMATCH: 422,
-  RUNTIME: 500,
-  GIT_MISSING: 500,
-  NO_UPSTREAM: 500,
-  NOT_IMPLEMENTED: 501,
-  TRANSIENT: 503,
-};
-
-function statusOf({ code, details }: SheafError): number {
-  if (details.limit === 'json_bytes' || details.limit === 'document_bytes') return 413;
-  if (details.reason === 'precondition_required') return 428;
-  if (details.reason === 'method_not_allowed') return 405;
-  // Damage in the store is the server's fault; a wrong digest of an upload is the caller's.
-  return code === 'INTEGRITY_MISMATCH' && (details.key ?? details.reason ?? details.problems) ? 500 : HTTP_STATUS[code];
-}
+import { versionOf } from '../store/digest.js';
+import { statusOf } from './status.js';
 
 export function decodePart(text: string): string {
   try {
@@ -53,6 +28,7 @@ export class Exchange {
   readonly trace: Trace = startTrace();
   /** What the envelope calls the command. */
   command = 'serve';
+  private presented: Credentials | undefined;
 
   constructor(
     private readonly host: Host,
@@ -68,44 +44,46 @@ export class Exchange {
     return typeof value === 'string' ? value : undefined;
   }
 
-  /** The request's body. Leaving it early does not close the connection, which must still carry the refusal. */
-  async *body(): AsyncGenerator<Uint8Array> {
-    if (this.header('expect') !== undefined) this.outgoing.writeContinue();
-    try {
-      yield* this.incoming.iterator({ destroyOnReturn: false });
-    } catch (error) {
-      throw new SheafError('TRANSIENT', 'the request ended before its last byte', {
-        details: { reason: 'cut_short' },
-        cause: error,
-      });
-    }
+  /** The request's body. A small one has mostly arrived by the time that it is wanted, and needs no stream. */
+  body(): Buffer | AsyncIterable<Uint8Array> {
+    if ((this.header('content-encoding') ?? 'identity') !== 'identity')
+      throw new SheafError('UNSUPPORTED_MEDIA_TYPE', 'send the body as it is, with no Content-Encoding');
+    const { incoming } = this;
+    if (!incoming.complete || incoming.destroyed) return this.arrivingBody();
+    return (incoming.read() as Buffer | null) ?? Buffer.alloc(0);
   }
 
   /** Called before a body is read or a lock is asked for. The operation checks again, in its own transaction. */
   identify(): Promise<Caller> {
-    return this.host.store.read((snapshot) => authenticate(snapshot, this.credentials()));
+    return this.host.store.read((snapshot) => authenticate(snapshot, this.credentials));
   }
 
+  /** With `checkFirst`, a caller who would be refused is told so before the input's bytes are taken in. */
   async call<Name extends OperationName>(
     name: Name,
     input: unknown,
     checkFirst = false,
   ): Promise<Outcome<ReceiptOf<Name>>> {
-    const call = new Call(this.host, this.credentials(), parseRequest(OPERATIONS, name, input), this.trace);
+    const call = new Call(this.host, this.credentials, parseRequest(OPERATIONS, name, input), this.trace);
     await call.prepare(checkFirst);
     return call.run() as Promise<Outcome<ReceiptOf<Name>>>;
   }
 
   envelope(ending: Outcome | SheafError): Envelope {
-    const stranger = ending instanceof SheafError && HTTP_STATUS[ending.code] === 401;
+    const stranger = ending instanceof SheafError && statusOf(ending) === 401;
     const origin = { ...(!stranger && localOrigin(this.host.store)), executor: 'remote' as const };
     return envelopeOf({ origin }, this.command, this.trace, ending);
   }
 
   sendJson(status: number, value: unknown, headers: OutgoingHttpHeaders = {}): void {
     const body = jsonLine(value);
-    if (!this.outgoing.headersSent)
-      this.start(status, { ...headers, 'content-type': 'application/json', 'content-length': Buffer.byteLength(body) });
+    // A heartbeat may have started the response.
+    if (!this.outgoing.headersSent) {
+      headers['content-type'] = 'application/json';
+      headers['content-length'] = Buffer.byteLength(body);
+      if (this.header(DIGEST_HEADER) !== undefined) headers[DIGEST_HEADER] = versionOf(body);
+      this.start(status, headers);
+    }
     this.outgoing.end(body);
   }
 
@@ -127,16 +105,37 @@ export class Exchange {
 
   /** A caller who is not let in learns nothing else, not even that the request was malformed. */
   async fail(error: unknown): Promise<void> {
-    let failure = toSheafError(error);
-    if (failure.revision === undefined && failure.cause === undefined)
-      failure = await this.identify().then(() => failure, toSheafError);
+    const found = toSheafError(error);
+    const judged = found.revision !== undefined || found.cause !== undefined || statusOf(found) === 401;
+    const failure = judged ? found : ((await this.refusalOfToken()) ?? found);
     const status = statusOf(failure);
-    this.sendJson(status, this.envelope(failure), status === 401 ? { 'www-authenticate': 'Bearer' } : {});
+    const headers: OutgoingHttpHeaders = {};
+    if (status === 401) headers['www-authenticate'] = 'Bearer';
+    if (status === 405) headers.allow = failure.details.allow as string;
+    this.sendJson(status, this.envelope(failure), headers);
   }
 
-  private credentials(): Credentials {
+  private refusalOfToken(): Promise<SheafError | undefined> {
+    const credentials = { token: this.token?.trim(), needsToken: true };
+    return this.host.store.read((snapshot) => authenticate(snapshot, credentials)).then(() => undefined, toSheafError);
+  }
+
+  private get token(): string | undefined {
+    return /^Bearer +(.*)$/i.exec(this.header('authorization') ?? '')?.[1];
+  }
+
+  private get credentials(): Credentials {
     const label = this.header('sheaf-actor');
-    const token = /^Bearer +(.*)$/i.exec(this.header('authorization') ?? '')?.[1];
-    return { ...credentialsOf(label && decodePart(label), token), needsToken: true };
+    return (this.presented ??= { ...credentialsOf(label && decodePart(label), this.token), needsToken: true });
+  }
+
+  /** Leaving it early does not close the connection, which must still carry the refusal. */
+  private async *arrivingBody(): AsyncGenerator<Uint8Array> {
+    if (this.header('expect') !== undefined) this.outgoing.writeContinue();
+    try {
+      yield* this.incoming.iterator({ destroyOnReturn: false });
+    } catch (error) {
+      throw cutShort(error);
+    }
   }
 }

@@ -9,11 +9,9 @@ import { decodePart, type Exchange } from './exchange.js';
 
 export const OBJECTS_PATH = '/v1/objects/';
 
-/** The key is taken from the request line as it came, so that `..` is refused rather than resolved. */
 function targetOf({ incoming }: Exchange): { key: string; query: URLSearchParams | undefined } {
   const url = incoming.url ?? '';
   const mark = url.indexOf('?');
-  if (!url.startsWith(OBJECTS_PATH)) throw usage(`the path must start with ${OBJECTS_PATH}`);
   return {
     key: decodePart(url.slice(OBJECTS_PATH.length, mark < 0 ? undefined : mark)),
     query: mark < 0 ? undefined : new URLSearchParams(url.slice(mark)),
@@ -89,6 +87,8 @@ export async function putObject(exchange: Exchange): Promise<void> {
       details: { reason: 'precondition_required' },
     });
   }
+  if (exchange.header('content-range') !== undefined)
+    throw usage('a PUT stores a whole object, and takes no Content-Range');
   const [size, type] = [Number(exchange.header('content-length')), exchange.header('content-type')];
   const isDocument = isDocumentKey(input.doc_key);
   if (isDocument && size > MAX_DOCUMENT_BYTES) throw documentTooLarge();

@@ -1,39 +1,70 @@
 import { ByteReader } from '../client/byte-reader.js';
-import { framed, frameLine, FRAMES_TYPE, unframedRequest } from '../client/frames.js';
+import {
+  DIGEST_HEADER,
+  framedReply,
+  frameLine,
+  FRAMES_TYPE,
+  parseChecked,
+  readFiles,
+  readFirstLine,
+  readRun,
+} from '../client/frames.js';
+import { isFields } from '../document/fields.js';
 import { requireRole } from '../operations/access.js';
 import { onlyLocal } from '../operations/dispatch.js';
-import { fromJson, jsonTooLarge, MAX_JSON_BYTES, parseJson, withContent } from '../operations/json-forms.js';
+import { fromJson, jsonTooLarge, MAX_JSON_BYTES, withContent } from '../operations/json-forms.js';
+import type { Operation } from '../operations/operation.js';
 import { findOperation } from '../operations/request.js';
 import { type OperationName, OPERATIONS } from '../operations/table.js';
 import type { Outcome } from '../output/envelope.js';
+import type { Chunks } from '../store/backend.js';
+import { versionOf } from '../store/digest.js';
 import type { Exchange } from './exchange.js';
+
+const [FASTEST_HEARTBEAT_MS, SLOWEST_HEARTBEAT_MS] = [50, 10_000];
+
+function chunksOf(exchange: Exchange): Chunks {
+  const body = exchange.body();
+  return Buffer.isBuffer(body) ? [body] : body;
+}
 
 async function readJson(exchange: Exchange): Promise<unknown> {
   if (Number(exchange.header('content-length')) > MAX_JSON_BYTES) throw jsonTooLarge();
   const chunks = [];
   let size = 0;
-  for await (const chunk of exchange.body()) {
+  for await (const chunk of chunksOf(exchange)) {
     if ((size += chunk.length) > MAX_JSON_BYTES) throw jsonTooLarge();
     chunks.push(chunk);
   }
-  return size === 0 ? {} : fromJson(parseJson(Buffer.concat(chunks)));
+  const digest = exchange.header(DIGEST_HEADER);
+  return size === 0 && digest === undefined ? {} : fromJson(parseChecked(Buffer.concat(chunks), digest));
+}
+
+/** The bytes are left in the stream, for the operation to take in. */
+async function readFrames(exchange: Exchange, { params }: Operation): Promise<unknown> {
+  const reader = new ByteReader(chunksOf(exchange));
+  const input = parseChecked(await readFirstLine(reader), exchange.header(DIGEST_HEADER));
+  if (!isFields(input)) return input;
+  return 'files' in params ? { ...input, files: readFiles(reader) } : { ...input, content: readRun(reader) };
 }
 
 /** A client that asks for it hears a space now and then during long work, and takes the outcome from the envelope alone. */
 function startHeartbeat(exchange: Exchange): NodeJS.Timeout | undefined {
   const period = Number(exchange.header('sheaf-heartbeat'));
+  if (!(period > 0)) return undefined;
   const beat = () => {
     if (!exchange.incoming.complete) return;
     if (!exchange.outgoing.headersSent)
       exchange.start(200, { 'content-type': 'application/json', 'x-accel-buffering': 'no' });
     exchange.outgoing.write(' ');
   };
-  return period > 0 ? setInterval(beat, Math.min(Math.max(period, 50), 10_000)) : undefined;
+  return setInterval(beat, Math.min(Math.max(period, FASTEST_HEARTBEAT_MS), SLOWEST_HEARTBEAT_MS));
 }
 
-async function* framedOutcome(exchange: Exchange, outcome: Outcome): AsyncGenerator<Uint8Array> {
-  yield frameLine(exchange.envelope(outcome));
-  yield* framed(outcome.content ?? [], 'report');
+function sendFrames(exchange: Exchange, outcome: Outcome, content: Chunks, version?: string): Promise<void> {
+  const envelope = frameLine(exchange.envelope(outcome));
+  exchange.start(200, { 'content-type': FRAMES_TYPE, [DIGEST_HEADER]: versionOf(envelope) });
+  return exchange.sendChunks(framedReply(envelope, content, version));
 }
 
 /** `POST /v1/ops/<op>`. */
@@ -43,16 +74,14 @@ export async function runOperation(exchange: Exchange, name: string): Promise<vo
   const caller = await exchange.identify();
   if (operation.localOnly) throw onlyLocal(name.replace('.', ' '));
   requireRole(caller, operation.role);
-  const streamed = exchange.header('content-type') === FRAMES_TYPE;
-  const input = streamed
-    ? await unframedRequest(new ByteReader(exchange.body()), 'files' in operation.params)
-    : await readJson(exchange);
+  const framed = exchange.header('content-type') === FRAMES_TYPE;
+  const input = await (framed ? readFrames(exchange, operation) : readJson(exchange));
   // A batch request can be sent as it is, with its `op`.
-  if ((input as { op?: unknown } | null)?.op === name) delete (input as { op?: unknown }).op;
+  if (isFields(input) && input.op === name) delete input.op;
   const heartbeat = operation.slow && startHeartbeat(exchange);
-  const outcome = await exchange.call(name as OperationName, input, streamed).finally(() => clearInterval(heartbeat));
-  if (outcome.content && exchange.header('accept')?.includes(FRAMES_TYPE)) {
-    exchange.start(200, { 'content-type': FRAMES_TYPE });
-    await exchange.sendChunks(framedOutcome(exchange, outcome));
-  } else exchange.sendJson(200, exchange.envelope(await withContent(outcome)));
+  const outcome = await exchange.call(name as OperationName, input, framed).finally(() => clearInterval(heartbeat));
+  if (!outcome.content || !exchange.header('accept')?.includes(FRAMES_TYPE))
+    return exchange.sendJson(200, exchange.envelope(await withContent(outcome)));
+  const checkedVersion = name === 'pull' ? (outcome.result as { version: string }).version : undefined;
+  return sendFrames(exchange, outcome, outcome.content, checkedVersion);
 }
