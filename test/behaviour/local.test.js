@@ -1,0 +1,4 @@
+import { behaviourSuite } from './suite.js';
+import { localTarget } from './targets.js';
+
+behaviourSuite(localTarget());

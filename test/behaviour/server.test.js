@@ -1,0 +1,4 @@
+import { behaviourSuite } from './suite.js';
+import { serverTarget } from './targets.js';
+
+behaviourSuite(serverTarget());
