@@ -7,7 +7,7 @@ import { type OperationName, OPERATIONS } from '../operations/table.js';
 import { envelopeError, type Outcome, startTrace } from '../output/envelope.js';
 import { SheafError, toSheafError, usage } from '../output/errors.js';
 import { describeTool, offeredOperations } from './tools.js';
-import { DrainingTransport } from './transport.js';
+import { LineTransport } from './transport.js';
 
 const INSTRUCTIONS =
   'Sheaf stores Markdown documents and blobs. Pass the version that you read as expected_version when you write. ' +
@@ -70,8 +70,8 @@ export async function serveTools(
     mcp.server.setRequestHandler('tools/call', ({ params }) => callTool(params.name, params.arguments ?? {}));
     return mcp;
   };
-  const transport = new DrainingTransport(input, output);
+  const transport = new LineTransport(input, output);
   const handle = serveStdio(createServer, { transport, onerror: onError });
-  await transport.drained;
+  await transport.deliverAll();
   await handle.close();
 }

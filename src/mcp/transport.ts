@@ -1,56 +1,97 @@
-import { PassThrough, type Readable, type Writable } from 'node:stream';
-import type { JSONRPCMessage } from '@modelcontextprotocol/server';
-import { StdioServerTransport } from '@modelcontextprotocol/server/stdio';
-import { MAX_JSON_BYTES } from '../operations/json-forms.js';
+import type { Readable, Writable } from 'node:stream';
+import {
+  type JSONRPCMessage,
+  parseJSONRPCMessage,
+  ProtocolErrorCode,
+  type Transport,
+} from '@modelcontextprotocol/server';
+import { ByteReader } from '../client/byte-reader.js';
+import { isFields } from '../document/fields.js';
+import { jsonTooLarge, MAX_JSON_BYTES, parseJson } from '../operations/json-forms.js';
+import { jsonLine } from '../output/json.js';
 
-/** The SDK's transport closes when its input ends, and drops the replies still owed. This one waits for them. */
-export class DrainingTransport extends StdioServerTransport {
-  /** Resolves once the input has ended and every request is answered, or the transport has closed. */
-  readonly drained: Promise<void>;
-  private readonly owed = new Set<unknown>();
-  private inputEnded = false;
-  private finish: () => void = () => undefined;
+/** Reading stops while this many requests are unanswered, so a client that reads slowly does not make memory grow. */
+const MAX_OPEN_REQUESTS = 64;
 
-  constructor(input: Readable, output: Writable) {
-    const endless = new PassThrough();
-    super(endless, output, { maxBufferSize: MAX_JSON_BYTES });
-    this.drained = new Promise((resolve) => (this.finish = resolve));
-    const onEnd = () =>
-      // The newline completes a last request that has none.
-      endless.write('\n', () => {
-        setImmediate(() => {
-          this.inputEnded = true;
-          this.settle();
-        });
-      });
-    input.once('end', onEnd).once('error', onEnd).pipe(endless, { end: false });
+/**
+ * JSON-RPC, one message a line. The SDK's own stdio transport drops the replies still owed when its input ends,
+ * ignores a line that is not JSON, and replaces bytes that are not UTF-8, which would then be stored.
+ */
+export class LineTransport implements Transport {
+  onmessage: Transport['onmessage'];
+  onclose: Transport['onclose'];
+  onerror: Transport['onerror'];
+  /** The ids of the requests that have no answer yet. */
+  private readonly owed: unknown[] = [];
+  private onAnswer: (() => void) | undefined;
+
+  constructor(
+    private readonly input: Readable,
+    private readonly output: Writable,
+  ) {
+    // With nobody left to answer, there is no point in reading on.
+    output.on('error', () => input.destroy());
   }
 
-  override start(): Promise<void> {
-    const deliver = this.onmessage;
-    this.onmessage = (message) => {
-      // A subscription is a request that is never answered.
-      if ('method' in message && 'id' in message && message.method !== 'subscriptions/listen')
-        this.owed.add(message.id);
-      if ('method' in message && message.method === 'notifications/cancelled')
-        this.owed.delete(message.params?.requestId);
-      deliver?.(message);
-    };
-    return super.start();
+  start(): Promise<void> {
+    return Promise.resolve();
   }
 
-  override async send(message: JSONRPCMessage): Promise<void> {
-    await super.send(message);
-    if (!('method' in message)) this.owed.delete(message.id);
-    this.settle();
+  /** Hands over each message. Resolves once the input has ended and every request is answered. */
+  async deliverAll(): Promise<void> {
+    const reader = new ByteReader(this.input);
+    // An input that fails has ended too.
+    const nextLine = () => reader.line(MAX_JSON_BYTES).catch(() => undefined);
+    for (let line = await nextLine(); line !== undefined; line = await nextLine()) {
+      await this.deliver(line);
+      await this.owingFewerThan(MAX_OPEN_REQUESTS);
+    }
+    await this.owingFewerThan(1);
   }
 
-  override close(): Promise<void> {
-    this.finish();
-    return super.close();
+  async send(message: JSONRPCMessage): Promise<void> {
+    await this.write(message);
+    if (!('method' in message)) this.settle(message.id);
   }
 
-  private settle(): void {
-    if (this.inputEnded && this.owed.size === 0) this.finish();
+  close(): Promise<void> {
+    this.onclose?.();
+    return Promise.resolve();
+  }
+
+  private async deliver(line: Buffer | 'too long'): Promise<void> {
+    if (line === 'too long') return this.refuse(null, ProtocolErrorCode.InvalidRequest, jsonTooLarge().message);
+    if (line.length < 80 && line.toString().trim() === '') return;
+    let value: unknown;
+    let message: JSONRPCMessage;
+    try {
+      value = parseJson(line);
+      message = parseJSONRPCMessage(value);
+    } catch (error) {
+      if (value === undefined) return this.refuse(null, ProtocolErrorCode.ParseError, (error as Error).message);
+      const id = isFields(value) ? (value.id ?? null) : null;
+      return this.refuse(id, ProtocolErrorCode.InvalidRequest, 'the line is not a JSON-RPC 2.0 message');
+    }
+    // Neither a subscription nor a cancelled request is ever answered.
+    if ('method' in message && 'id' in message && message.method !== 'subscriptions/listen') this.owed.push(message.id);
+    if ('method' in message && message.method === 'notifications/cancelled') this.settle(message.params?.requestId);
+    this.onmessage?.(message);
+  }
+
+  private refuse(id: unknown, code: ProtocolErrorCode, message: string): Promise<void> {
+    return this.write({ jsonrpc: '2.0', id, error: { code, message } });
+  }
+
+  private write(message: object): Promise<void> {
+    return new Promise((resolve) => this.output.write(jsonLine(message), () => resolve()));
+  }
+
+  private settle(id: unknown): void {
+    if (this.owed.includes(id)) this.owed.splice(this.owed.indexOf(id), 1);
+    this.onAnswer?.();
+  }
+
+  private async owingFewerThan(count: number): Promise<void> {
+    while (this.owed.length >= count) await new Promise<void>((resolve) => (this.onAnswer = resolve));
   }
 }
