@@ -1,5 +1,5 @@
 import { existsSync, rmdirSync, rmSync } from 'node:fs';
-import { readSettings } from '../git/settings.js';
+import { readSettings, saveSettings } from '../git/settings.js';
 import { Call } from '../operations/dispatch.js';
 import { parseRequest } from '../operations/request.js';
 import { CREATING_OPERATIONS, DEFAULT_SCHEMA } from '../operations/creating.js';
@@ -49,12 +49,14 @@ export async function cloneBundle(
 ): Promise<Outcome> {
   const request = parseRequest(CREATING_OPERATIONS, 'clone', input);
   const layout = layoutOf(folder);
-  const [hadFolder, hadHome] = [existsSync(layout.root), existsSync(layout.home)];
+  // A checkout of a shared branch has a `.sheaf/` of its own, with the roster in it.
+  const made = [layout.home, layout.store].find((path) => !existsSync(path)) ?? layout.database;
+  const hadFolder = existsSync(layout.root);
   const { store, created } = await createStore(folder, settings.timeoutMs);
   let discard = false;
   try {
-    if (
-      !created &&
+    if (created) await store.write(({ sql }) => saveSettings(sql, { mode: 'clone' }));
+    else if (
       !(await store.read(async ({ sql, state }) => state.revision === 0 && (await readSettings(sql)).mode === 'clone'))
     ) {
       throw new SheafError(
@@ -71,7 +73,7 @@ export async function cloneBundle(
     throw error;
   } finally {
     await store.close();
-    if (discard) rmSync(hadHome ? layout.database : layout.home, { recursive: true, force: true });
+    if (discard) rmSync(made, { recursive: true, force: true });
     if (discard && !hadFolder) rmdirSync(layout.root);
   }
 }

@@ -1,4 +1,5 @@
 import { CST, isScalar, Lexer } from 'yaml';
+import { SheafError } from '../output/errors.js';
 import { type Fields, getOwn, isFields, itemsOf, sameValue, setOwn, textOf, type Value } from './fields.js';
 import { parseHeader } from './frontmatter.js';
 import { type Merged, mergeLines, trivialMerge } from './merge-lines.js';
@@ -16,11 +17,29 @@ export function mergeHeaders(headers: Three<string>, eol: string): Merged {
   const conflicts: string[] = [];
   const fields = mergeMaps(headers.map((header) => parseHeader(header).fields) as Three<Fields>, '', conflicts);
   if (conflicts.length > 0) return { conflicts };
-  const text = rewrite(mergeBlocks(headers.map(blocksOf) as Three<Map<string, string>>), [], fields, eol);
-  const [base, ...sides] = headers.map(commentsOf) as Three<string[]>;
-  const kept = commentsOf(text);
-  const lost = sides.flat().some((comment) => !base.includes(comment) && !kept.includes(comment));
+  const blocks = headers.map(blocksOf) as Three<Map<string, string>>;
+  const byLine = mergeBlocks(blocks, () => true);
+  const text = readsAs(byLine, fields)
+    ? byLine
+    : rewrite(
+        mergeBlocks(blocks, (name) => !name.startsWith('field')),
+        [],
+        fields,
+        eol,
+      );
+  const [base, ...sides] = headers.map((header) => new Set(commentsOf(header))) as Three<Set<string>>;
+  const kept = new Set(commentsOf(text));
+  const lost = sides.some((side) => [...side].some((comment) => !base.has(comment) && !kept.has(comment)));
   return lost ? { conflicts: ['a comment in the frontmatter'] } : { text };
+}
+
+function readsAs(header: string, fields: Fields): boolean {
+  try {
+    return sameValue(parseHeader(header).fields, fields);
+  } catch (error) {
+    if (error instanceof SheafError) return false;
+    throw error;
+  }
 }
 
 function mergeMaps(maps: Three<Fields>, prefix: string, conflicts: string[]): Fields {
@@ -47,13 +66,13 @@ function mergeValues(
     return mergeMaps([isFields(base) ? base : {}, ours, theirs], `${name}.`, conflicts);
   const bothLists =
     name === 'tags' ? ours !== undefined && theirs !== undefined : Array.isArray(ours) && Array.isArray(theirs);
-  const list = bothLists ? mergeLists([itemsOf(base), itemsOf(ours), itemsOf(theirs)]) : undefined;
+  const list = bothLists ? mergeLists([itemsOf(base), itemsOf(ours), itemsOf(theirs)], name === 'tags') : undefined;
   if (!list) conflicts.push(`field ${name}`);
   return list;
 }
 
 /** Item by item: each side's removals and additions apply. An item's repeats are told apart by their count. */
-function mergeLists(lists: Three<Value[]>): Value[] | undefined {
+function mergeLists(lists: Three<Value[]>, isSet: boolean): Value[] | undefined {
   const [base, ours, theirs] = lists.map((list) => {
     const seen = new Map<string, number>();
     return new Map(
@@ -64,20 +83,35 @@ function mergeLists(lists: Three<Value[]>): Value[] | undefined {
       }),
     );
   }) as Three<Map<string, Value>>;
-  // A record that both sides edited looks removed by both; keeping both edits would make two records of one.
-  const editedTwice = [...base].some(([id, item]) => typeof item === 'object' && !ours.has(id) && !theirs.has(id));
-  if (editedTwice) return undefined;
+  if (!isSet && clash([base, ours, theirs])) return undefined;
   const order = mergeOrder([base, ours, theirs]);
   return order
     .filter((id) => !base.has(id) || (ours.has(id) && theirs.has(id)))
     .map((id) => ours.get(id) ?? theirs.get(id) ?? null);
 }
 
+/** Whether the sides did different things to one item of a list, or to its order. */
+function clash(sides: Three<Map<string, Value>>): boolean {
+  const [base, ours, theirs] = sides;
+  const [before, ourOrder, theirOrder] = ordersOf(sides);
+  if (!trivialMerge(before, ourOrder, theirOrder, sameValue)) return true;
+  // An item that was edited looks removed, beside a new one. Keeping two edits would make two items of one.
+  const removedByBoth = [...base].filter(([id]) => !ours.has(id) && !theirs.has(id));
+  const adds = (side: Map<string, Value>, other: Map<string, Value>) =>
+    [...side.keys()].some((id) => !base.has(id) && !other.has(id));
+  const [weAdd, theyAdd] = [adds(ours, theirs), adds(theirs, ours)];
+  return removedByBoth.some(([, item]) => (typeof item === 'object' ? weAdd || theyAdd : weAdd && theyAdd));
+}
+
+/** The names that all three have, in the order of each. */
+function ordersOf(sides: Three<Map<string, unknown>>): Three<string[]> {
+  return sides.map((side) => [...side.keys()].filter((id) => sides.every((any) => any.has(id)))) as Three<string[]>;
+}
+
 /** The names of both sides, in the order of the one that reordered them, with the other's additions in their places. */
-function mergeOrder([base, ours, theirs]: Three<Map<string, unknown>>): string[] {
-  const shared = (side: Map<string, unknown>) =>
-    [...side.keys()].filter((id) => base.has(id) && ours.has(id) && theirs.has(id));
-  const [leading, other] = sameValue(shared(base), shared(theirs)) ? [ours, theirs] : [theirs, ours];
+function mergeOrder(sides: Three<Map<string, unknown>>): string[] {
+  const [[, ours, theirs], [before, , theirOrder]] = [sides, ordersOf(sides)];
+  const [leading, other] = sameValue(before, theirOrder) ? [ours, theirs] : [theirs, ours];
   const order = [...leading.keys()];
   let at = 0;
   for (const id of other.keys()) {
@@ -95,7 +129,7 @@ const TRAILING = 'end';
 /** A header cut into each field's lines, the comments above each field, and the comments at its end. */
 function blocksOf(header: string): Map<string, string> {
   const { root } = parseHeader(header);
-  if (root?.flow) return new Map([[TRAILING, header]]);
+  if (root?.flow) return new Map([['fields', header]]);
   const blocks = new Map<string, string>();
   let end = 0;
   for (const { key, value } of root?.items ?? []) {
@@ -108,20 +142,20 @@ function blocksOf(header: string): Map<string, string> {
   return blocks.set(TRAILING, header.slice(end));
 }
 
-/** Where both sides changed a block, this keeps one side's text for `rewrite` to bring to the merged value. */
-function mergeBlocks(sides: Three<Map<string, string>>): string {
+/**
+ * Where both sides changed a block, and it is not merged by line, this keeps one side's text for `rewrite` to bring
+ * to the merged value: the side with new comments, if only one has any.
+ */
+function mergeBlocks(sides: Three<Map<string, string>>, byLine: (name: string) => boolean): string {
   const names = [...mergeOrder(sides).filter((name) => name !== TRAILING), TRAILING];
   const blocks = names.map((name) => {
     const [base, ours, theirs] = sides.map((side) => side.get(name) ?? '') as Three<string>;
     const trivial = trivialMerge(base, ours, theirs);
     if (trivial) return trivial.value;
-    const comments = name.startsWith('above') ? mergeLines(base, ours, theirs) : undefined;
-    if (comments && 'text' in comments) return comments.text;
-    return ours !== '' &&
-      sameValue(commentsOf(base), commentsOf(ours)) &&
-      !sameValue(commentsOf(base), commentsOf(theirs))
-      ? theirs
-      : ours;
+    const lines = byLine(name) ? mergeLines(base, ours, theirs) : undefined;
+    if (lines && 'text' in lines) return lines.text;
+    const commented = (side: string) => !sameValue(commentsOf(base), commentsOf(side));
+    return ours !== '' && !commented(ours) && commented(theirs) ? theirs : ours;
   });
   return blocks.join('');
 }

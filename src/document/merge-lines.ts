@@ -29,9 +29,11 @@ function mergeNeighbours(base: string[], ours: string[], theirs: string[]): stri
     .map(({ buffer1: [start, length], buffer2Content }) => ({ start, end: start + length, lines: buffer2Content }))
     .sort((a, b) => a.start - b.start || a.end - b.end);
   const pieces: string[][] = [];
-  let previous = { start: -1, end: 0 };
+  let previous = { start: -1, end: 0, lines: [] as string[] };
   for (const hunk of hunks) {
-    if (hunk.start < previous.end || (hunk.start === previous.start && hunk.end === previous.end)) return undefined;
+    const samePlace = hunk.start === previous.start && hunk.end === previous.end;
+    if (samePlace && hunk.lines.join('') === previous.lines.join('')) continue;
+    if (samePlace || hunk.start < previous.end) return undefined;
     pieces.push(base.slice(previous.end, hunk.start), hunk.lines);
     previous = hunk;
   }

@@ -1,14 +1,17 @@
 import { SheafError } from '../output/errors.js';
-import { parseBytes, parseText } from './frontmatter.js';
 import { mergeHeaders } from './merge-header.js';
 import { type Merged, mergeLines, trivialMerge } from './merge-lines.js';
-import { joinSections } from './sections.js';
-import { lineEnding } from './text.js';
+import { joinSections, type Sections, splitSections } from './sections.js';
+import { decodeDocument, lineEnding } from './text.js';
 
-/** Merges frontmatter field by field and the body line by line. Malformed documents do not merge. */
+function sectionsOf(bytes: Buffer): Sections {
+  return splitSections(decodeDocument(bytes));
+}
+
+/** Merges frontmatter field by field and the body line by line. A header that both sides changed must be readable. */
 export function mergeDocuments(baseBytes: Buffer, ourBytes: Buffer, theirBytes: Buffer): Merged {
   try {
-    const [base, ours, theirs] = [parseBytes(baseBytes), parseBytes(ourBytes), parseBytes(theirBytes)];
+    const [base, ours, theirs] = [sectionsOf(baseBytes), sectionsOf(ourBytes), sectionsOf(theirBytes)];
     const changed = (part: 'bom' | 'open' | 'close') =>
       trivialMerge(base[part], ours[part], theirs[part])?.value ?? ours[part];
     const header = mergeHeaders([base.header, ours.header, theirs.header], lineEnding(changed('open') || ours.body));
@@ -18,7 +21,7 @@ export function mergeDocuments(baseBytes: Buffer, ourBytes: Buffer, theirBytes: 
     }
     const [bom, open, close] = [changed('bom'), changed('open'), changed('close')];
     const text = joinSections({ bom, open, close, header: header.text, body: body.text });
-    return parseText(text).body === body.text ? { text } : { conflicts: ['the frontmatter fences'] };
+    return splitSections(text).body === body.text ? { text } : { conflicts: ['the frontmatter fences'] };
   } catch (error) {
     if (error instanceof SheafError) return { conflicts: [error.message] };
     throw error;

@@ -48,7 +48,8 @@ export function prepareCache(path: string): void {
 
 /** The private repository holds nothing that a fetch cannot bring back. The caller holds the sync mutex. */
 export function emptyCache(path: string): void {
-  for (const name of ['refs', 'packed-refs', 'objects']) rmSync(`${path}/${name}`, { recursive: true, force: true });
+  for (const name of ['HEAD', 'refs', 'packed-refs', 'objects'])
+    rmSync(`${path}/${name}`, { recursive: true, force: true });
   prepareCache(path);
 }
 

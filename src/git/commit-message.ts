@@ -45,7 +45,7 @@ export function madeBySheaf({ message }: LoggedCommit): boolean {
 }
 
 /** Anybody who can push can write a commit, so names are cut down to one printable line. */
-export function printable(name: string): string {
+function printable(name: string): string {
   return name
     .replace(/[^ -~\u00a0-\uffff]/g, ' ')
     .slice(0, 1024)
@@ -77,7 +77,9 @@ export function notesByKey(commits: readonly LoggedCommit[]): Map<string, Note[]
     const trailers = [...message.matchAll(/^Sheaf-Change: ([^\n]*)/gm)].flatMap(([, json = '']) => parseTrailer(json));
     const general = trailers.find(({ keys }) => !keys) ?? { actor: printable(author) || 'unknown' };
     const own = new Map<string, Note>(paths.map((path) => [path.normalize('NFC'), general]));
-    for (const trailer of trailers) for (const key of trailer.keys ?? []) own.set(key, trailer);
+    // A commit that was amended may name a write that it no longer holds.
+    for (const { keys = [], ...note } of trailers)
+      for (const key of keys) own.set(key, own.has(key) ? note : { ...note, trace: undefined });
     for (const [key, note] of own) if (!notes.get(key)?.push(note)) notes.set(key, [note]);
   }
   return notes;

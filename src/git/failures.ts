@@ -24,9 +24,9 @@ const CAUSES: [pattern: RegExp, code: ErrorCode, reason: string, message: string
     'the remote or its branch is not there',
   ],
   [
-    /certificate|dubious ownership|transport '.*' not allowed|mismatched algorithms|object format/i,
+    /SSL certificate|certificate (?:verif|subject)|cannot run |unable to fork|dubious ownership|transport '.*' not allowed|mismatched algorithms|object format/i,
     'RUNTIME',
-    'git',
+    'remote_unusable',
     'Git will not use this remote',
   ],
 ];
@@ -55,12 +55,14 @@ export function gitFailure(result: GitResult, remote: boolean): SheafError {
   return new SheafError(code, `${message}: ${gitMessage(result)}`, { details: { reason } });
 }
 
-/** Whether a failure may come from damage to the private repository, which a new fetch would mend. */
+const DAMAGE =
+  /corrupt|bad object|unable to read|could not read \w{40}|missing (?:blob|tree)|object file .* is empty|bad ref|broken ref|reference broken|packfile|packed-refs|inflate|did not send all necessary|unresolved delta|not a git repository/i;
+
+/**
+ * Whether a failure may come from damage to the private repository, which a new fetch would mend. Where Git was
+ * working alone, little else can make it fail.
+ */
 export function suggestsDamage(error: unknown): boolean {
-  return (
-    error instanceof SheafError &&
-    /corrupt|bad object|unable to read|missing (?:blob|tree)|object file .* is empty|bad ref|broken ref|packfile/i.test(
-      error.message,
-    )
-  );
+  if (!(error instanceof SheafError) || error.details.committed !== undefined) return false;
+  return error.details.reason === 'git' || (error.details.reason === 'unreachable' && DAMAGE.test(error.message));
 }

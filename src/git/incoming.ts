@@ -1,5 +1,5 @@
 import { parseKey, ROSTER_KEY } from '../document/keys.js';
-import { SheafError } from '../output/errors.js';
+import { SheafError, usage } from '../output/errors.js';
 import type { Row } from '../store/schema.js';
 import type { Content } from '../store/staging.js';
 import { madeBySheaf, type Note, notesByKey } from './commit-message.js';
@@ -28,7 +28,11 @@ export interface Incoming {
 type NotedEntry = TreeEntry & { notes: Note[] };
 
 /** What is on the branch but is no file. It is left alone, and is no failure. */
-export const NOT_FILES: Record<string, string> = { '120000': 'a symbolic link', '160000': 'a submodule' };
+const NOT_FILES: Record<string, string> = { '120000': 'a symbolic link', '160000': 'a submodule' };
+
+export function isPassedOver({ reason }: Row<'sync_held'>): boolean {
+  return Object.values(NOT_FILES).includes(reason);
+}
 
 export function hold({ path, mode, oid, notes }: NotedEntry, reason: string): Row<'sync_held'> {
   const kept = notes.map(({ actor, trace, type }) => ({ actor, trace, type }));
@@ -36,6 +40,7 @@ export function hold({ path, mode, oid, notes }: NotedEntry, reason: string): Ro
 }
 
 export function keyOfPath(path: string): string | SheafError {
+  if (path.startsWith('./')) return usage('it has an empty, . or .. segment');
   try {
     return path === ROSTER_KEY ? path : parseKey(path);
   } catch (error) {
@@ -70,12 +75,18 @@ async function entriesToExamine(
 
 export async function gatherIncoming(session: Session, link: Link, commit: string): Promise<Incoming> {
   const { git, host } = session;
-  const since = link.rescan.length > 0 ? null : link.commit;
   const [entries, commits] = await Promise.all([
     entriesToExamine(session, link, commit),
-    since === commit ? [] : commitsBetween(git, since, commit),
+    link.commit === commit ? [] : commitsBetween(git, link.commit, commit),
   ]);
   const notes = notesByKey(commits);
+  if (link.rescan.length > 0 && link.commit !== null) {
+    for (const [key, earlier] of notesByKey(await commitsBetween(git, null, link.commit))) {
+      // These commits may be older than the key's base, so their traces say nothing about what both sides had last.
+      const untraced = earlier.map((note) => ({ ...note, trace: undefined }));
+      if (isUnder(link.rescan, key)) notes.set(key, [...(notes.get(key) ?? []), ...untraced]);
+    }
+  }
   const held: Row<'sync_held'>[] = [];
   const candidates: IncomingFile[] = [];
   for (const found of entries.values()) {

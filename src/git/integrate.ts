@@ -2,7 +2,7 @@ import { isDocumentKey, ROSTER_KEY } from '../document/keys.js';
 import { defaultType, fixedType } from '../document/media-type.js';
 import { warningsAbout } from '../store/document-warnings.js';
 import { slices } from '../store/fragments.js';
-import { changeAt, sizeOf } from '../store/history.js';
+import { HISTORY_WITH_AUTHORS, sizeOf } from '../store/history.js';
 import { mergeVersions } from '../store/merging.js';
 import type { Row } from '../store/schema.js';
 import type { Head } from '../store/snapshot.js';
@@ -23,8 +23,8 @@ export async function integrate(
   incoming: Incoming,
   authorship?: Authorship,
 ) {
-  const integration = new Integration(transaction, host, incoming);
-  await integration.run(link);
+  const integration = new Integration(transaction, host, link, incoming);
+  await integration.run();
   const written = transaction.changes.filter(({ after }) => after).map(({ key }) => key);
   await host.seal(transaction, authorship);
   await integration.save();
@@ -45,13 +45,14 @@ class Integration {
   constructor(
     private readonly transaction: Transaction,
     private readonly host: SyncHost,
+    private readonly link: Link,
     private readonly incoming: Incoming,
   ) {
     this.held = [...incoming.held];
   }
 
-  async run(link: Link): Promise<void> {
-    const { transaction, incoming } = this;
+  async run(): Promise<void> {
+    const { transaction, link, incoming } = this;
     for (const row of await transaction.sql.all<Row<'conflicts'>>('SELECT * FROM conflicts'))
       this.conflicts.set(row.key, row);
     const arrived = new Set(incoming.files.map(({ key }) => key));
@@ -63,7 +64,9 @@ class Integration {
         this.bases.set(row.key, row);
     }
     const files = [...incoming.files];
-    for (const key of others) files.push(...(await this.unchangedFile(key)));
+    const heldPaths = new Set(this.held.map(({ path }) => path));
+    for (const key of others)
+      if (!heldPaths.has(this.bases.get(key)?.path ?? key)) files.push(...(await this.unchangedFile(key)));
     await transaction.preload(files.map(({ key }) => key));
     // A file that only changed its Unicode form is removed at one path and added at another: that is no deletion.
     const present = new Set(files.filter(({ content }) => content).map(({ key }) => key));
@@ -96,7 +99,7 @@ class Integration {
   private async unchangedFile(key: string): Promise<IncomingFile[]> {
     const [base, notes = []] = [this.bases.get(key), this.incoming.notes.get(key)];
     const inConflict = this.conflicts.has(key);
-    if (this.held.some(({ path }) => path === (base?.path ?? key)) || keyOfPath(key) !== key) return [];
+    if (keyOfPath(key) !== key) return [];
     if (!base)
       return inConflict || notes.length > 0
         ? [{ key, path: key, mode: ABSENT, oid: '', content: undefined, notes }]
@@ -131,7 +134,7 @@ class Integration {
     }
     const type = ours && base && ours.content_type !== base.content_type ? ours.content_type : theirType;
     if (await this.settle(file, { common, ours, theirs }, type)) this.conflicts.delete(key);
-    else this.recordConflict(key, common, theirs, theirType);
+    else await this.recordConflict(key, common, theirs, theirType);
     // Also where ours wins or differs: the next merge starts from this version.
     if (theirs) transaction.keep(theirs);
     if (theirs)
@@ -184,31 +187,36 @@ class Integration {
   }
 
   /**
-   * The last version that both sides had. That is ours where the branch has already taken our last change to the
-   * key, as after a backup with unpublished changes is restored.
+   * The last version that both sides had. That is newer than the base where the branch already has one of this
+   * store's writes, as after a backup with unpublished changes is restored.
    */
   private async commonVersion(
     { key, notes }: IncomingFile,
     base: Row<'sync_base'> | undefined,
     ours: Head | undefined,
-  ) {
+  ): Promise<string | undefined> {
     const conflict = this.conflicts.get(key);
     if (conflict) return conflict.base ?? undefined;
-    if (ours?.version === base?.version || !notes.some(({ trace }) => trace)) return base?.version;
-    const { unbuffered } = this.transaction;
-    const revision = (await changeAt(unbuffered, key))?.revision ?? 0;
-    const last = await unbuffered.get<{ trace_id: string }>('SELECT trace_id FROM revisions WHERE revision = ?', [
-      revision,
-    ]);
-    return last && notes.some(({ trace }) => trace === last.trace_id) ? ours?.version : base?.version;
+    const traces = notes.flatMap(({ trace }) => trace ?? []);
+    if (ours?.version === base?.version || traces.length === 0) return base?.version;
+    const published = await this.transaction.unbuffered.get<{ version: string | null }>(
+      `SELECT h.version FROM ${HISTORY_WITH_AUTHORS} WHERE h.key = ? AND r.trace_id IN ? ORDER BY h.revision DESC LIMIT 1`,
+      [key, traces],
+    );
+    if (!published) return base?.version;
+    const version = published.version ?? undefined;
+    // What a join finds missing may have been taken off the branch on purpose, so it is not published unasked.
+    return this.link.commit === null && version !== ours?.version ? undefined : version;
   }
 
-  private recordConflict(key: string, common: string | undefined, theirs: Content | undefined, type: string): void {
+  private async recordConflict(key: string, common: string | undefined, theirs: Content | undefined, type: string) {
+    const { unbuffered, state } = this.transaction;
     if (!this.conflicts.has(key))
       this.conflicts.set(key, { key, base: common ?? null, first_theirs: theirs?.version ?? null });
-    for (const version of [common, theirs?.version]) {
-      if (version !== undefined)
-        this.sides.push({ key, version, content_type: type, revision: this.transaction.state.revision });
+    // `gc` may have dropped the base of a key that was deleted here.
+    const stored = common !== undefined && (await sizeOf(unbuffered, common)) !== undefined;
+    for (const version of [stored ? common : undefined, theirs?.version]) {
+      if (version !== undefined) this.sides.push({ key, version, content_type: type, revision: state.revision });
     }
   }
 

@@ -1,9 +1,10 @@
-import { foldCase } from '../document/keys.js';
+import { foldCase, foldersOf, ROSTER_KEY } from '../document/keys.js';
 import type { Sql } from '../store/backend.js';
 import { slices } from '../store/fragments.js';
 import { ACTOR_COLUMN } from '../store/history.js';
 import type { Row } from '../store/schema.js';
-import { tooLarge } from './incoming.js';
+import { readConflicts } from './conflicts.js';
+import { isPassedOver, tooLarge } from './incoming.js';
 import { isUnder, type Link } from './settings.js';
 
 /** A key whose head is not what the branch had at the last sync. A null version is a deletion. */
@@ -51,21 +52,44 @@ export async function advanceBase(sql: Sql, rows: readonly Row<'sync_base'>[], g
   await sql.run(`DELETE FROM sync_outbox WHERE key IN (SELECT o.key FROM ${DIFFERING} WHERE NOT (${DIFFERS}))`);
 }
 
-/** Tells why a change must not go to the branch: `skip` where that is no failure, else the reason to report. */
+/** Why a change must not go to the branch. A `quiet` one is no failure, or is already reported as a conflict. */
+interface Objection {
+  reason: string;
+  quiet?: true;
+}
+
+/** Finds which of some paths a new key could not be stored beside, in a clone that had them. */
+function clashFinder(paths: Iterable<string>): (key: string) => string | undefined {
+  const files = new Map([...paths].map((path) => [foldCase(path.normalize('NFC')), path]));
+  const folders = new Map([...files].flatMap(([fold, path]) => foldersOf(fold).map((folder) => [folder, path])));
+  return (key) => {
+    if (files.size === 0) return undefined;
+    const fold = foldCase(key);
+    return folders.get(fold) ?? [fold, ...foldersOf(fold)].map((path) => files.get(path)).find(Boolean);
+  };
+}
+
+/** A null `size` is a deletion, and a null `path` a key that the branch did not have at the last sync. */
 export async function publicationRules(
   sql: Sql,
   link: Link,
-): Promise<(key: string, size: number | null) => string | { skip: string } | undefined> {
-  const conflicts = new Set((await sql.all<{ key: string }>('SELECT key FROM conflicts')).map(({ key }) => key));
-  const held = await sql.all<Row<'sync_held'>>('SELECT * FROM sync_held');
-  const occupied = new Map(held.map((row) => [foldCase(row.path.normalize('NFC')), row]));
-  return (key, size) => {
-    if (isUnder(link.exclude, key)) return { skip: 'sync.exclude covers it' };
-    if (conflicts.has(key)) return { skip: 'it is in conflict' };
-    const other = occupied.get(foldCase(key));
-    // Removing a key is how a clash of letter case is settled.
-    if (other && (size !== null || other.path === key))
-      return `the branch has ${other.path} in its place: ${other.reason}`;
-    return size !== null && size > link.max_bytes && !key.startsWith('.sheaf/') ? tooLarge(size, link) : undefined;
+): Promise<(change: Pick<Unpublished, 'key' | 'size' | 'path'>) => Objection | undefined> {
+  const conflicts = await readConflicts(sql);
+  const inConflict = new Set(conflicts.map(({ key }) => key));
+  const held = new Map((await sql.all<Row<'sync_held'>>('SELECT * FROM sync_held')).map((row) => [row.path, row]));
+  const clashWithHeld = clashFinder(held.keys());
+  const clashWithConflict = clashFinder(conflicts.filter(({ theirs }) => theirs !== null).map(({ key }) => key));
+  return ({ key, size, path }) => {
+    if (isUnder(link.exclude, key)) return { reason: 'sync.exclude covers it', quiet: true };
+    if (inConflict.has(key)) return { reason: 'it is in conflict', quiet: true };
+    const inPlace = held.get(path ?? clashWithHeld(key) ?? key);
+    if (inPlace) {
+      const reason = `the branch has ${inPlace.path} in its place: ${inPlace.reason}`;
+      return size === null && isPassedOver(inPlace) ? { reason, quiet: true } : { reason };
+    }
+    const rival = path === null ? clashWithConflict(key) : undefined;
+    if (rival !== undefined)
+      return { reason: `it cannot be stored beside ${rival}, which is in conflict`, quiet: true };
+    return size !== null && size > link.max_bytes && key !== ROSTER_KEY ? { reason: tooLarge(size, link) } : undefined;
   };
 }

@@ -8,7 +8,7 @@ import type { GitRunner } from './runner.js';
 
 const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
 export const ABSENT = '000000';
-export const BYTES_PER_COMMAND = 8 * 1024 * 1024;
+const BYTES_PER_COMMAND = 8 * 1024 * 1024;
 
 /** What a path holds in a commit. */
 export interface TreeEntry {
@@ -94,8 +94,8 @@ function idLines(oids: readonly string[]): Buffer {
 
 function sizeIn(header: string): number {
   const size = /^\w+ blob (\d+)$/.exec(header)?.[1];
-  if (size === undefined) throw new SheafError('RUNTIME', `Git is unable to read an object: ${header}`);
-  return Number(size);
+  if (size !== undefined) return Number(size);
+  throw new SheafError('RUNTIME', `Git is unable to read an object: ${header}`, { details: { reason: 'git' } });
 }
 
 export async function blobSizes(git: GitRunner, oids: readonly string[]): Promise<number[]> {

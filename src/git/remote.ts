@@ -1,12 +1,45 @@
-import { SheafError } from '../output/errors.js';
-import { gitFailure, gitMessage } from './failures.js';
+import { hasCode, SheafError } from '../output/errors.js';
+import { gitFailure, gitMessage, type GitResult } from './failures.js';
 import { redact } from './remote-url.js';
 import type { GitRunner } from './runner.js';
 
 const TIP_REF = 'refs/sheaf/tip';
 
-/** `raced`: the branch moved. `locked`: somebody holds its lock. `unknown`: the reply was lost. */
+/**
+ * `raced`: the branch could not be updated, as when it has moved. `locked`: somebody holds its lock.
+ * `unknown`: the reply was lost.
+ */
 export type PushResult = { outcome: 'landed' } | { outcome: 'raced' | 'locked' | 'unknown'; error: SheafError };
+
+const NOT_UPDATED = /failed to (?:update ref|lock)|cannot lock ref|incorrect old value|reference already exists/;
+
+export function lostRace(): SheafError {
+  return new SheafError('TRANSIENT', 'other pushes kept getting in first', { details: { reason: 'push_race' } });
+}
+
+/** Reads the end of `git push --porcelain --progress`. */
+function verdictOf(result: GitResult): PushResult {
+  const [, flag, summary = ''] = /^(.)\t[^\t]+\t(.*)$/m.exec(result.stdout.toString()) ?? [];
+  if (flag !== undefined && flag !== '!') return { outcome: 'landed' };
+  const error = gitFailure(result, true);
+  if (!summary.includes('rejected]')) {
+    // Once the commit has been sent, only a rejection shows that it did not land, whatever else the remote printed.
+    if (error.code === 'TRANSIENT' || result.stderr.includes('Writing objects')) return { outcome: 'unknown', error };
+    throw error;
+  }
+  if (error.code === 'GIT_BUSY') return { outcome: 'locked', error };
+  if (error.details.reason === 'disk_full') throw error;
+  if (summary.startsWith('[rejected]')) return { outcome: 'raced', error: lostRace() };
+  const declined = new SheafError(
+    'FORBIDDEN',
+    `the remote declined the push ${redact(summary)}: ${gitMessage(result)}`,
+    {
+      details: { reason: 'push_declined' },
+    },
+  );
+  if (NOT_UPDATED.test(summary)) return { outcome: 'raced', error: declined };
+  throw declined;
+}
 
 /** One branch of one remote. */
 export class Remote {
@@ -42,43 +75,15 @@ export class Remote {
 
   /** Never by force. Throws where the push is known to have failed and another try would too. */
   async push(commit: string): Promise<PushResult> {
-    const args = [
-      'push',
-      '--porcelain',
-      '--progress',
-      '--no-verify',
-      '--recurse-submodules=no',
-      '--',
-      this.url,
-      `${commit}:${this.ref}`,
-    ];
-    let result;
+    const flags = ['--porcelain', '--progress', '--no-verify', '--recurse-submodules=no'];
     try {
-      result = await this.git.run(args, { remote: true });
+      return verdictOf(
+        await this.git.run(['push', ...flags, '--', this.url, `${commit}:${this.ref}`], { remote: true }),
+      );
     } catch (error) {
-      if (error instanceof SheafError && error.code === 'TRANSIENT') return { outcome: 'unknown', error };
+      if (hasCode(error, 'TRANSIENT')) return { outcome: 'unknown', error };
       throw error;
     }
-    const [, flag, summary = ''] = /^(.)\t[^\t]+\t(.*)$/m.exec(result.stdout.toString()) ?? [];
-    if (flag !== undefined && flag !== '!') return { outcome: 'landed' };
-    const error = gitFailure(result, true);
-    if (!summary.includes('rejected]')) {
-      if (error.code === 'TRANSIENT') return { outcome: 'unknown', error };
-      throw error;
-    }
-    if (error.code === 'GIT_BUSY') return { outcome: 'locked', error };
-    if (
-      /^\[rejected]|failed to (?:update ref|lock)|cannot lock ref|incorrect old value|reference already exists/.test(
-        summary,
-      )
-    ) {
-      const message = `other pushes kept getting in first: ${gitMessage(result)}`;
-      return { outcome: 'raced', error: new SheafError('TRANSIENT', message, { details: { reason: 'push_race' } }) };
-    }
-    if (summary.includes('unpack')) throw error;
-    throw new SheafError('FORBIDDEN', `the remote declined the push ${redact(summary)}: ${gitMessage(result)}`, {
-      details: { reason: 'push_declined' },
-    });
   }
 
   missing(help: readonly string[]): SheafError {

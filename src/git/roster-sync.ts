@@ -60,9 +60,10 @@ export async function mergeRosterVersions(
 /** The `member` command after which the two rosters merge into one with an admin. */
 export function commandThatKeepsAnAdmin(ours: readonly Member[], theirs: readonly Member[]): string[] {
   const admin = theirs.find(({ role }) => role === 'admin')?.name;
-  const present = (name: string) => ours.some((member) => member.name === name);
-  if (admin !== undefined && present(admin)) return ['member', 'set-role', admin, 'admin'];
+  const has = (side: readonly Member[], name: string) => side.some((member) => member.name === name);
+  if (admin !== undefined && has(ours, admin)) return ['member', 'set-role', admin, 'admin'];
+  // With no admin on the branch, only a name that is new to both sides is sure to keep its role.
   let name = admin ?? 'admin';
-  for (let count = 2; present(name); count++) name = `admin${count}`;
+  for (let count = 2; admin === undefined && has([...ours, ...theirs], name); count++) name = `admin${count}`;
   return ['member', 'add', name, '--role', 'admin'];
 }

@@ -18,9 +18,22 @@ export interface RunOptions {
   remote?: boolean;
 }
 
+/** The exit code with which simple-git reports a command that it did not start. */
+const NEVER_STARTED = 9901;
+
 // A hook's environment points Git at the user's repository.
 const POINTS_AT_A_REPOSITORY =
-  /^GIT_(?:DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|PREFIX|COMMON_DIR|NAMESPACE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|SHALLOW_FILE|GRAFT_FILE|REPLACE_REF_BASE|CONFIG|PROTOCOL|EXEC_PATH)$/;
+  /^GIT_(?:DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|PREFIX|COMMON_DIR|NAMESPACE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|SHALLOW_FILE|GRAFT_FILE|REPLACE_REF_BASE|CONFIG|PROTOCOL)$/;
+
+/** Makes every prompt fail at once. A desktop's SSH_ASKPASS opens a window; one that the user forces is a script. */
+function withoutPrompts({ SSH_ASKPASS, SSH_ASKPASS_REQUIRE }: Record<string, string>): Record<string, string> {
+  return {
+    GIT_TERMINAL_PROMPT: '0',
+    GCM_INTERACTIVE: 'never',
+    SSH_ASKPASS: (SSH_ASKPASS_REQUIRE === 'force' ? SSH_ASKPASS : undefined) ?? 'false',
+    SSH_ASKPASS_REQUIRE: 'force',
+  };
+}
 
 /** Runs Git in one folder, with the user's credentials, SSH settings and proxies. */
 export class GitRunner {
@@ -32,17 +45,17 @@ export class GitRunner {
     private readonly timeoutMs: number,
     overrides: Record<string, string> = {},
   ) {
-    const inherited = Object.entries(host.environment()).filter(
-      (entry): entry is [string, string] => entry[1] !== undefined && !POINTS_AT_A_REPOSITORY.test(entry[0]),
+    const inherited = Object.fromEntries(
+      Object.entries(host.environment()).filter(
+        (entry): entry is [string, string] => entry[1] !== undefined && !POINTS_AT_A_REPOSITORY.test(entry[0]),
+      ),
     );
-    const unattended = { SSH_ASKPASS: 'false', SSH_ASKPASS_REQUIRE: 'force', GCM_INTERACTIVE: 'never' };
     this.environment = {
       // Git's HTTP helper outlives a Git that is stopped, so it must give up on a silent server by itself.
       GIT_HTTP_LOW_SPEED_LIMIT: '1',
       GIT_HTTP_LOW_SPEED_TIME: String(Math.ceil(timeoutMs / 1000) + 5),
-      ...(host.interactive() ? {} : unattended),
-      ...Object.fromEntries(inherited),
-      ...(host.interactive() ? {} : { GIT_TERMINAL_PROMPT: '0' }),
+      ...inherited,
+      ...(host.interactive() ? {} : withoutPrompts(inherited)),
       LC_ALL: 'C',
       ...overrides,
     };
@@ -75,7 +88,7 @@ export class GitRunner {
       unsafe: { allowUnsafeConfigEnvCount: true, allowAbbreviatedOptions: true },
       // simple-git's own verdict takes some failures for success, and its output for text.
       errors: (error, { exitCode, stdOut, stdErr }) => {
-        if (exitCode === 9901) return error;
+        if (exitCode === NEVER_STARTED) return error;
         result = {
           status: exitCode,
           stdout: Buffer.concat(stdOut.splice(0)),

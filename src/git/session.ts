@@ -1,4 +1,4 @@
-import { SheafError, type Warning } from '../output/errors.js';
+import type { Warning } from '../output/errors.js';
 import type { Staging } from '../store/staging.js';
 import type { Store } from '../store/store.js';
 import type { Authorship, Transaction } from '../store/transaction.js';
@@ -51,7 +51,7 @@ export function inSession<Result>(host: SyncHost, work: (session: Session) => Pr
     try {
       return await work(session);
     } catch (error) {
-      if (!suggestsDamage(error) || (error instanceof SheafError && error.details.committed)) throw error;
+      if (!suggestsDamage(error)) throw error;
       emptyCache(session.repository);
       return work(session);
     }

@@ -1,6 +1,6 @@
 import { foldCase } from '../document/keys.js';
 import type { Outcome } from '../output/envelope.js';
-import { outcomeUnknown, SheafError, toSheafError } from '../output/errors.js';
+import { hasCode, outcomeUnknown, SheafError, toSheafError } from '../output/errors.js';
 import type { Sql } from '../store/backend.js';
 import type { Row } from '../store/schema.js';
 import type { Change, Transaction } from '../store/transaction.js';
@@ -10,7 +10,7 @@ import { publicationRules, readUnpublished } from './outbox.js';
 import { pushPending, recordSharedWrite, type SharedWrite } from './pending.js';
 import { PushRetries } from './retrying.js';
 import { inSession, type Session, type SyncHost } from './session.js';
-import type { Link } from './settings.js';
+import { isUnder, type Link } from './settings.js';
 import { ONLY_PULLS } from './sync.js';
 
 export interface SharedCall {
@@ -28,30 +28,43 @@ type Plan = { replay: Outcome } | { write: SharedWrite; outgoing: Outgoing[] };
 export function sharedWrite(host: SyncHost, call: SharedCall): Promise<Outcome> {
   return inSession(host, async (session) => {
     const retries = new PushRetries(host.timeoutMs);
-    let pushed = false;
+    let [fetched, pushed] = [false, false];
     try {
       for (;;) {
         const link = await catchUp(session);
+        fetched = true;
         if (link.mode === 'pull')
           throw new SheafError('NO_UPSTREAM', ONLY_PULLS, { help: ['sync', '--establish', '--join'] });
         const plan = await host.store.rehearse((transaction) => rehearse(transaction, link, call));
-        if ('replay' in plan)
-          return pushed ? plan.replay : { ...plan.replay, result: { ...plan.replay.result, replayed: true } };
+        if ('replay' in plan) return pushed ? plan.replay : replayed(plan.replay);
         if (plan.outgoing.length === 0) return await recordNoChange(host, plan.write);
         retries.beforePush();
         const commit = await commitAlone(session, link, plan.outgoing);
         pushed = true;
         const result = await pushPending(session, link, commit, plan.write);
         if (result.outcome === 'landed') return await recordSharedWrite(session, link, commit, plan.write);
-        await retries.after(result);
+        await retries.after(result, link.commit);
       }
     } catch (error) {
+      const first = fetched ? undefined : await firstOutcome(host, call);
+      if (first) return replayed(first);
       const failure = toSheafError(error);
       failure.details.completed = session.done;
       const open = await host.store.read(({ sql }) => isPending(sql, call.requestId)).catch(() => retries.inDoubt);
       throw open ? outcomeUnknown(failure, call.requestId) : failure;
     }
   });
+}
+
+function replayed(first: Outcome): Outcome {
+  return { ...first, result: { ...first.result, replayed: true } };
+}
+
+/** A write that is already recorded here is settled, even while the remote cannot be reached. */
+async function firstOutcome({ store }: SyncHost, call: SharedCall): Promise<Outcome | undefined> {
+  // The caller has a failure of its own to report.
+  const plan = await store.rehearse((transaction) => call.run(transaction)).catch(() => undefined);
+  return plan && 'replay' in plan ? plan.replay : undefined;
 }
 
 async function isPending(sql: Sql, requestId: string): Promise<boolean> {
@@ -67,8 +80,11 @@ async function rehearse(transaction: Transaction, link: Link, call: SharedCall):
       ({ key }) => key,
     ),
   ];
-  const objection = await publicationRules(sql, link);
+  const objectionTo = await publicationRules(sql, link);
   const refuseUnsettled = () => {
+    const excluded = [...transaction.consulted].find((key) => isUnder(link.exclude, key));
+    if (excluded !== undefined)
+      throw cannotShare(excluded, 'sync.exclude covers it', ['config', 'get', 'sync.exclude']);
     const consulted = new Set([...transaction.consulted].map(foldCase));
     const key = unsettled.find((candidate) => consulted.has(foldCase(candidate)));
     if (key !== undefined)
@@ -76,18 +92,18 @@ async function rehearse(transaction: Transaction, link: Link, call: SharedCall):
   };
   const write = await call.run(transaction).catch((error: unknown) => {
     // A precondition that failed against an unpublished head says nothing about the branch.
-    if (error instanceof SheafError && error.cause === undefined) refuseUnsettled();
+    if (hasCode(error, 'STALE_HEAD', 'ALREADY_EXISTS', 'NOT_FOUND', 'LAST_ADMIN')) refuseUnsettled();
     throw error;
   });
-  if ('replay' in write) return write;
+  if ('replay' in write) return { replay: { ...write.replay, revision: transaction.state.revision } };
   refuseUnsettled();
   const keys = transaction.changes.map(({ key }) => key);
   const bases = new Map(
     (await sql.all<Row<'sync_base'>>('SELECT * FROM sync_base WHERE key IN ?', [keys])).map((row) => [row.key, row]),
   );
   for (const { key, after } of transaction.changes) {
-    const reason = objection(key, after?.size ?? null);
-    if (reason !== undefined) throw cannotShare(key, typeof reason === 'string' ? reason : reason.skip);
+    const objection = objectionTo({ key, size: after?.size ?? null, path: bases.get(key)?.path ?? null });
+    if (objection) throw cannotShare(key, objection.reason);
   }
   return { write, outgoing: transaction.changes.map((change) => outgoingOf(change, bases.get(change.key), write)) };
 }
@@ -112,10 +128,10 @@ function outgoingOf(
   };
 }
 
-function cannotShare(key: string, reason: string): SheafError {
+function cannotShare(key: string, reason: string, help = ['sync']): SheafError {
   return new SheafError('CONFLICT', `${key} cannot be written with --shared: ${reason}`, {
     details: { key },
-    help: ['sync'],
+    help,
   });
 }
 

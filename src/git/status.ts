@@ -1,11 +1,9 @@
-import { ROSTER_KEY } from '../document/keys.js';
 import { fetchTip, landedCommit } from './catch-up.js';
-import { readConflicts } from './conflicts.js';
 import { ABSENT, changedEntries } from './reading.js';
 import { redact } from './remote-url.js';
 import { inSession, type SyncHost } from './session.js';
 import { isUnder, readLink } from './settings.js';
-import { readHeld, readOutgoing } from './sync.js';
+import { readOutgoing, readUnsettled } from './sync.js';
 
 /** What a sync would have to do. It fetches into the private repository, and changes nothing else. */
 export function syncStatus(host: SyncHost) {
@@ -27,9 +25,9 @@ export function syncStatus(host: SyncHost) {
         .filter(({ key, content }) => !sent.has(key) || sent.get(key) !== content?.version)
         .map(({ key, content }) => row(key, content !== undefined));
       const incoming = entries
-        .filter(({ path }) => !isUnder(link.exclude, path))
-        .map(({ path, mode }) => row(path, mode !== ABSENT));
-      const conflicts = await readConflicts(sql);
+        .map(({ path, mode }) => row(path.normalize('NFC'), mode !== ABSENT))
+        .filter(({ key }) => !isUnder(link.exclude, key));
+      const unsettled = await readUnsettled(sql);
       return {
         url: redact(link.url),
         branch: link.branch,
@@ -39,9 +37,9 @@ export function syncStatus(host: SyncHost) {
         revision: state.revision,
         unpublished,
         incoming,
-        conflicts: conflicts.filter(({ key }) => key !== ROSTER_KEY),
-        held: [...(await readHeld(sql)).held, ...held],
-        roster_blocked: conflicts.some(({ key }) => key === ROSTER_KEY),
+        conflicts: unsettled.conflicts,
+        held: [...unsettled.held, ...held],
+        roster_blocked: unsettled.roster !== undefined,
       };
     });
   });

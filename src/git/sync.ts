@@ -7,13 +7,13 @@ import type { Snapshot } from '../store/snapshot.js';
 import { catchUp, ensureBase } from './catch-up.js';
 import { buildCommit, type Outgoing } from './commit.js';
 import { readConflicts } from './conflicts.js';
-import { NOT_FILES } from './incoming.js';
+import { isPassedOver } from './incoming.js';
 import { type Held, publicationRules, readUnpublished } from './outbox.js';
 import { type Payload, pushPending, recordLanded } from './pending.js';
 import { PushRetries } from './retrying.js';
 import { commandThatKeepsAnAdmin, membersOf } from './roster-sync.js';
 import { inSession, type Session, type SyncHost } from './session.js';
-import { type Link, readSettings } from './settings.js';
+import { isUnder, type Link, readSettings } from './settings.js';
 
 export interface SyncReceipt {
   pulled: number;
@@ -70,7 +70,7 @@ async function exchange(session: Session, pullOnly: boolean): Promise<Held[]> {
     if (changes.length === 0 && link.commit !== null) return held;
     const payload = publication(changes);
     const result = await pushPending(session, link, commit, payload);
-    if (result.outcome !== 'landed') await retries.after(result);
+    if (result.outcome !== 'landed') await retries.after(result, link.commit);
     else {
       await recordLanded(session, link, commit, payload);
       return held;
@@ -87,12 +87,12 @@ export async function readOutgoing(
   actor: string,
 ): Promise<{ outgoing: Outgoing[]; held: Held[] }> {
   const unpublished = await readUnpublished(sql);
-  const objection = await publicationRules(sql, link);
+  const objectionTo = await publicationRules(sql, link);
   const held: Held[] = [];
-  const allowed = unpublished.filter(({ key, size }) => {
-    const reason = objection(key, size);
-    if (typeof reason === 'string') held.push({ key, direction: 'outgoing', reason });
-    return reason === undefined;
+  const allowed = unpublished.filter((change) => {
+    const objection = objectionTo(change);
+    if (objection && !objection.quiet) held.push({ key: change.key, direction: 'outgoing', reason: objection.reason });
+    return !objection;
   });
   // The name of a draft that was moved before it was ever published stays private.
   const keys = new Set(allowed.map(({ key }) => key));
@@ -120,23 +120,28 @@ function publication(changes: readonly Outgoing[]): Payload {
   };
 }
 
-/** Incoming files that are held, and apart from them the links and submodules that are only passed over. */
-export async function readHeld(sql: Sql): Promise<{ held: Held[]; passedOver: Row<'sync_held'>[] }> {
-  const rows = await sql.all<Row<'sync_held'>>('SELECT * FROM sync_held ORDER BY path');
-  const isFile = ({ reason }: Row<'sync_held'>) => !Object.values(NOT_FILES).includes(reason);
+/** What the last sync left open, outside `sync.exclude`. Links and submodules are only passed over. */
+export async function readUnsettled(sql: Sql) {
+  const { exclude } = await readSettings(sql);
+  const conflicts = await readConflicts(sql);
+  const rows = (await sql.all<Row<'sync_held'>>('SELECT * FROM sync_held ORDER BY path')).filter(
+    ({ path }) => !isUnder(exclude, path.normalize('NFC')),
+  );
   return {
-    held: rows.filter(isFile).map(({ path, reason }) => ({ key: path, direction: 'incoming', reason })),
-    passedOver: rows.filter((row) => !isFile(row)),
+    conflicts: conflicts.filter(({ key }) => key !== ROSTER_KEY && !isUnder(exclude, key)),
+    roster: conflicts.find(({ key }) => key === ROSTER_KEY),
+    held: rows
+      .filter((row) => !isPassedOver(row))
+      .map(({ path, reason }): Held => ({ key: path, direction: 'incoming', reason })),
+    passedOver: rows.filter(isPassedOver),
   };
 }
 
 async function reportUnsettled(snapshot: Snapshot, host: SyncHost, heldBack: Held[]): Promise<void> {
-  const { held: heldOut, passedOver } = await readHeld(snapshot.sql);
+  const { conflicts, roster, held: heldOut, passedOver } = await readUnsettled(snapshot.sql);
   for (const { path, reason } of passedOver)
     host.warn({ code: 'NOT_A_FILE', message: `${path} on the branch is ${reason}, and is left as it is` });
-  const all = await readConflicts(snapshot.sql);
-  const details = { conflicts: all.filter(({ key }) => key !== ROSTER_KEY), held: [...heldOut, ...heldBack] };
-  const roster = all.find(({ key }) => key === ROSTER_KEY);
+  const details = { conflicts, held: [...heldOut, ...heldBack] };
   if (roster) {
     const theirs = await membersOf(snapshot, roster.theirs === null ? undefined : { version: roster.theirs });
     throw new SheafError(

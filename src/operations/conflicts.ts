@@ -1,11 +1,12 @@
 import { isDocumentKey, ROSTER_KEY } from '../document/keys.js';
 import { defaultType } from '../document/media-type.js';
+import { compareText } from '../document/ordering.js';
 import { decodeDocument } from '../document/text.js';
 import { type Conflict, readConflicts } from '../git/conflicts.js';
 import { hasCode, SheafError, usage } from '../output/errors.js';
 import { operand } from '../output/shell.js';
 import { fragment, startsWith } from '../store/fragments.js';
-import { spellingsOf } from '../store/history.js';
+import { sizeOf, spellingsOf } from '../store/history.js';
 import type { Row } from '../store/schema.js';
 import type { Snapshot } from '../store/snapshot.js';
 import { bytes } from './byte-params.js';
@@ -15,7 +16,6 @@ import { cutPage, pageSize, PAGING, placeOf } from './paging.js';
 import { atMostOne, checkVersion, flag, key, line, required } from './params.js';
 import { allowEmpty, checkExpectations, emptyInput, EXPECTATIONS } from './preconditions.js';
 import { reinstate } from './undo.js';
-import { compareText } from '../document/ordering.js';
 
 const conflictKey = required(key("The key in conflict, or a document's id"));
 
@@ -52,10 +52,10 @@ export const conflictShow = defineRead({
   async run(input, { snapshot }) {
     const conflict = await findConflict(snapshot, input.key);
     const textOf = async (version: string | null) => {
+      if (version === null || !isDocumentKey(conflict.key) || (await sizeOf(snapshot.sql, version)) === undefined)
+        return null;
       try {
-        return version !== null && isDocumentKey(conflict.key)
-          ? decodeDocument(await snapshot.bytes({ version }))
-          : null;
+        return decodeDocument(await snapshot.bytes({ version }));
       } catch (error) {
         // A side that is not text is read with `pull --at`, like a blob's.
         if (hasCode(error, 'USAGE', 'UNSUPPORTED_MEDIA_TYPE')) return null;
