@@ -87,10 +87,8 @@ export async function migrateBundle(
 ): Promise<Outcome> {
   const request = parseRequest(CREATING_OPERATIONS, 'migrate', input);
   const host = await openHost(folder, settings);
-  const outcome = await new Call(host, settings.credentials, request, trace).run().finally(() => {
+  return new Call(host, settings.credentials, request, trace).run().finally(() => {
     report?.(localOrigin(host.store));
     return host.store.close();
   });
-  (await import('../store/migrate.js')).removeSqliteStore(host.store);
-  return outcome;
 }

@@ -21,6 +21,10 @@ export interface RunOptions {
 /** The exit code with which simple-git reports a command that it did not start. */
 const NEVER_STARTED = 9901;
 
+// However short the timeout, Git needs a moment to start, and reports a moving transfer only about once a second.
+const LEAST_START_MS = 500;
+const LEAST_PROGRESS_GAP_MS = 2500;
+
 // A hook's environment points Git at the user's repository.
 const POINTS_AT_A_REPOSITORY =
   /^GIT_(?:DIR|WORK_TREE|IMPLICIT_WORK_TREE|INDEX_FILE|PREFIX|COMMON_DIR|NAMESPACE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|SHALLOW_FILE|GRAFT_FILE|REPLACE_REF_BASE|CONFIG|PROTOCOL)$/;
@@ -102,14 +106,18 @@ export class GitRunner {
       // simple-git waits 50 ms more for a command that has printed nothing.
       stdout.once('end', () => stdout.emit('data', Buffer.alloc(0)));
       if (!remote) return;
-      silence = setTimeout(
-        () => {
-          abort.abort();
-          for (const stream of streams) stream.destroy();
-        },
-        Math.max(this.timeoutMs, 500),
-      );
-      for (const stream of streams) stream.on('data', () => silence?.refresh());
+      const allowSilence = (leastMs: number) => {
+        clearTimeout(silence);
+        silence = setTimeout(
+          () => {
+            abort.abort();
+            for (const stream of streams) stream.destroy();
+          },
+          Math.max(this.timeoutMs, leastMs),
+        );
+      };
+      allowSilence(LEAST_START_MS);
+      for (const stream of streams) stream.on('data', () => allowSilence(LEAST_PROGRESS_GAP_MS));
     });
     try {
       await git.raw(args);

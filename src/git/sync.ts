@@ -1,5 +1,5 @@
 import { ROSTER_KEY } from '../document/keys.js';
-import { SheafError, toSheafError } from '../output/errors.js';
+import { SheafError, toSheafError, type Warning } from '../output/errors.js';
 import { operand } from '../output/shell.js';
 import type { Sql } from '../store/backend.js';
 import type { Row } from '../store/schema.js';
@@ -23,13 +23,21 @@ export interface SyncReceipt {
   revision: number;
 }
 
-/** `prepare` runs first, under the same mutex. Any failure says in `details.completed` what was done. */
+/**
+ * `prepare` runs first, under the same mutex. Any failure says in `details.completed` what was done,
+ * with the warnings about it, since the next sync will not repeat them.
+ */
 export async function sync(
   host: SyncHost,
   pullOnly: boolean,
   prepare?: (session: Session) => Promise<void>,
 ): Promise<SyncReceipt> {
   let done = { pulled: 0, pushed: 0, merged: 0 };
+  const warnings: Warning[] = [];
+  const warn = (warning: Warning) => {
+    warnings.push(warning);
+    host.warn(warning);
+  };
   const receipt = () =>
     host.store.read(async ({ sql, state }) => ({
       ...done,
@@ -37,16 +45,16 @@ export async function sync(
       revision: state.revision,
     }));
   try {
-    return await inSession(host, async (session) => {
+    return await inSession({ ...host, warn }, async (session) => {
       done = session.done;
       await prepare?.(session);
       const heldBack = await exchange(session, pullOnly);
-      await host.store.read((snapshot) => reportUnsettled(snapshot, host, heldBack));
+      await host.store.read((snapshot) => reportUnsettled(snapshot, session.host, heldBack));
       return receipt();
     });
   } catch (error) {
     const failure = toSheafError(error);
-    failure.details.completed = await receipt().catch(() => done);
+    failure.details.completed = { ...(await receipt().catch(() => done)), ...(warnings.length > 0 && { warnings }) };
     throw failure;
   }
 }
