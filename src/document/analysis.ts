@@ -7,6 +7,9 @@ import { findSections, splitSections } from './sections.js';
 import { indexText } from './search-text.js';
 import { decodeDocument, documentTooLarge } from './text.js';
 
+/** Each item of a list repeats the list's name, so with no bound a small header could fill the index. */
+const MAX_INDEXED_NAME = 512;
+
 /** All that the indexes hold about a document. It depends on the key and the bytes alone. */
 export interface Analysis {
   type: string | null;
@@ -65,7 +68,9 @@ export async function analyse(key: string, bytes: Buffer | null): Promise<Analys
     problem: problem && storable(problem),
     staleAt: instantOf(labelOf(fields, 'stale_after') ?? '') ?? null,
     frontmatter: JSON.stringify(fields),
-    fields: scalarsOf(fields).map(([name, value]) => [storable(name), storable(value)]),
+    fields: scalarsOf(fields)
+      .filter(([name]) => name.length <= MAX_INDEXED_NAME)
+      .map(([name, value]) => [storable(name), storable(value)]),
     links: links.map(({ target, text }) => ({ target: storable(target), text: storable(text) })),
     searchTitle: indexText(title ?? ''),
     searchBody: indexText(searchedText(document)),

@@ -1,3 +1,7 @@
+import { usage } from '../output/errors.js';
+
+export const MAX_DEPTH = 64;
+
 export type Value = string | number | boolean | null | Value[] | Fields;
 
 export interface Fields {
@@ -34,14 +38,40 @@ export function fieldNamed(fields: Fields, name: string): Value | undefined {
   return valueAt(fields, pathOf(fields, name));
 }
 
-/** A copy with one value set, or removed where it is undefined. */
-export function withValue(fields: Fields, [name = '', ...rest]: readonly string[], value: Value | undefined): Fields {
-  const copy = { ...fields };
-  const inner = getOwn(fields, name);
-  if (rest.length > 0) setOwn(copy, name, withValue(isFields(inner) ? inner : {}, rest, value));
-  else if (value !== undefined) setOwn(copy, name, value);
-  else Reflect.deleteProperty(copy, name);
+/** A field, by its dotted name or its path, and its new value. Undefined removes it. */
+export type Assignment = readonly [field: string | readonly string[], value: Value | undefined];
+
+/** A copy with each assignment made in turn. */
+export function withValues(fields: Fields, assignments: readonly Assignment[]): Fields {
+  const copy = structuredClone(fields);
+  for (const [field, value] of assignments) {
+    const path = typeof field === 'string' ? checkedPath(copy, field) : field;
+    if (value !== undefined) setOwn(mapHolding(copy, path), path.at(-1) ?? '', structuredClone(value));
+    else if (valueAt(copy, path) !== undefined) Reflect.deleteProperty(mapHolding(copy, path), path.at(-1) ?? '');
+  }
   return copy;
+}
+
+function checkedPath(fields: Fields, name: string): string[] {
+  const shown = JSON.stringify(name.slice(0, 100));
+  if (name.split('.', MAX_DEPTH + 1).length > MAX_DEPTH)
+    throw usage(`${shown} is over the limit of ${MAX_DEPTH} levels of nesting`);
+  const path = pathOf(fields, name);
+  if (path.includes('')) throw usage(`${shown} is not a field name`);
+  return path;
+}
+
+/** Makes the maps on the way to a field, where they are absent or empty. */
+function mapHolding(fields: Fields, path: readonly string[]): Fields {
+  let map = fields;
+  for (const [depth, name] of path.slice(0, -1).entries()) {
+    const inner = getOwn(map, name) ?? {};
+    if (!isFields(inner))
+      throw usage(`cannot set ${path.join('.')}: ${path.slice(0, depth + 1).join('.')} is not a map`);
+    setOwn(map, name, inner);
+    map = inner;
+  }
+  return map;
 }
 
 /** `tags: a` is the same as `tags: [a]`. */
@@ -67,7 +97,8 @@ export function sameValue(a: Value | undefined, b: Value | undefined): boolean {
 /** What `--set name=text` stores: a boolean or a number only where it prints back exactly as typed. */
 export function typedValue(text: string): Value {
   if (text === 'true' || text === 'false') return text === 'true';
-  return Number.isFinite(Number(text)) && String(Number(text)) === text ? Number(text) : text;
+  const number = Number(text);
+  return Math.abs(number) <= Number.MAX_SAFE_INTEGER && String(number) === text ? number : text;
 }
 
 /** Each scalar as text, under its dotted name. The items of a list share the list's name. */

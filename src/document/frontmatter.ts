@@ -1,11 +1,10 @@
 import { isAlias, isMap, isScalar, isSeq, type ParsedNode, parseDocument, type Scalar, type YAMLMap } from 'yaml';
 import { type SheafError, usage } from '../output/errors.js';
-import { type Fields, isFields, setOwn, type Value } from './fields.js';
+import { type Fields, isFields, MAX_DEPTH, setOwn, type Value } from './fields.js';
 import { type Sections, splitSections } from './sections.js';
 import { decodeDocument } from './text.js';
 
 const MAX_HEADER_BYTES = 256 * 1024;
-const MAX_DEPTH = 64;
 const MAX_NODES = 10_000;
 const MAX_EXPANDED_CHARACTERS = 4 * 1024 * 1024;
 
@@ -39,18 +38,32 @@ export function parseHeader(source: string): Header {
 
 function parse(source: string): Header {
   if (Buffer.byteLength(source) > MAX_HEADER_BYTES) throw overLimit('256 KiB', 'frontmatter_bytes', MAX_HEADER_BYTES);
-  const { contents: root, errors } = parseDocument(source, {
-    schema: 'core',
-    resolveKnownTags: false,
-    uniqueKeys: false,
-    prettyErrors: false,
-    logLevel: 'error',
-  });
+  const { contents: root, errors } = parseYaml(source);
   if (errors.some(({ code }) => code === 'RESOURCE_EXHAUSTION')) throw tooDeep();
   if (errors[0]) throw broken(source, errors[0].pos[0], errors[0].message);
   if (root === null) return { root, fields: {} };
   if (!isMap(root)) throw broken(source, root.range[0], 'it must be a map of "name: value" fields');
   return { root, fields: new Expansion(source).map(root, 1) };
+}
+
+function parseYaml(source: string) {
+  // The parser makes an Error of every fault, and a header can have 100,000 of them.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return parseDocument(source, {
+      schema: 'core',
+      resolveKnownTags: false,
+      uniqueKeys: false,
+      keepSourceTokens: true,
+      prettyErrors: false,
+      logLevel: 'error',
+    });
+  } catch (error) {
+    throw error instanceof RangeError ? tooDeep() : error;
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
 }
 
 /** Turns the tree into plain values, with aliases expanded, within the limits. */
@@ -83,7 +96,8 @@ class Expansion {
   private name(key: ParsedNode, depth: number): string {
     const value = this.value(key, depth + 1, 0);
     if (isScalar(key)) return key.source;
-    return typeof value === 'string' ? value : JSON.stringify(value);
+    // A list or a map as a key, as in an unfilled `{{ template }}`, is named by its own text.
+    return typeof value === 'string' ? value : this.counted(this.source.slice(key.range[0], key.range[1]));
   }
 
   private value(node: ParsedNode | null, depth: number, weight = 1): Value {
@@ -108,10 +122,13 @@ class Expansion {
     return value;
   }
 
+  private counted(text: string): string {
+    if ((this.characters += text.length) <= MAX_EXPANDED_CHARACTERS) return text;
+    throw overLimit('4 MiB of text after aliases are expanded', 'frontmatter_expanded', MAX_EXPANDED_CHARACTERS);
+  }
+
   private scalar({ value, source }: Scalar.Parsed): Value {
-    if ((this.characters += source.length) > MAX_EXPANDED_CHARACTERS) {
-      throw overLimit('4 MiB of text after aliases are expanded', 'frontmatter_expanded', MAX_EXPANDED_CHARACTERS);
-    }
+    this.counted(source);
     if (typeof value === 'number') return Number.isFinite(value) && String(value) === source ? value : source;
     return typeof value === 'string' ? value.toWellFormed() : (value as boolean | null);
   }
