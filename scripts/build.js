@@ -42,6 +42,8 @@ const commonJs = {
   minify: !process.env.SHEAF_READABLE_BUILD,
   mainFields: ['module', 'main'],
   external: ['pg-native'],
+  // The same parser: its build for Node reads a debugging variable from the environment at every token.
+  alias: { yaml: './node_modules/yaml/browser/index.js' },
   supported: { 'dynamic-import': false },
   define: { ...common.define, 'import.meta.url': 'thisFile.url' },
 };
@@ -163,5 +165,8 @@ execFileSync(
   ['node_modules/typescript/bin/tsc', '--emitDeclarationOnly', '--noCheck', '--outDir', `${next}/types`],
   { cwd: root, stdio: ['ignore', 2, 2] },
 );
+// The declarations use Node's types, which TypeScript does not load unless it is asked to.
+const entry = `${next}/types/index.d.ts`;
+writeFileSync(entry, `/// <reference types="node" />\n${readFileSync(entry, 'utf8')}`);
 rmSync(`${root}/dist`, { recursive: true, force: true });
 renameSync(next, `${root}/dist`);
