@@ -57,11 +57,11 @@ function labelOf(fields: Fields, name: string): string | null {
   return value === '' ? null : storable(textOf(value));
 }
 
-export async function analyse(key: string, bytes: Buffer | null): Promise<Analysis> {
+export async function analyse(key: string, bytes: Buffer | null, withLinks = true): Promise<Analysis> {
   const document = readLeniently(bytes);
   const { fields, body, problem } = document;
   const title = labelOf(fields, 'title');
-  const links = /\][(:]/.test(body) ? (await import('./links.js')).linksOf(key, body) : [];
+  const links = withLinks && /\][(:]/.test(body) ? (await import('./links.js')).linksOf(key, body) : [];
   return {
     type: labelOf(fields, 'type'),
     title,

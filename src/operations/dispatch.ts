@@ -1,3 +1,4 @@
+import { allows } from '../document/roster.js';
 import type { GitHost } from '../git/runner.js';
 import type { Diff, Outcome, Trace } from '../output/envelope.js';
 import { hasCode, outcomeUnknown, SheafError, toSheafError, type Warning } from '../output/errors.js';
@@ -113,7 +114,11 @@ export class Call {
     const requestId = given ?? (store.backend.losesReplies ? this.trace.id : undefined);
     const work = async (transaction: Transaction) => {
       const caller = await this.admit(transaction);
-      const record = requestId === undefined ? undefined : recordOf(caller, requestId, this.request);
+      // A reader's batch changes nothing, and keeping its results would let a reader fill the disk.
+      const record =
+        requestId === undefined || !allows(caller.role, 'writer')
+          ? undefined
+          : recordOf(caller, requestId, this.request);
       const first =
         record && given !== undefined && !input.dry_run ? await firstOutcome(transaction, record) : undefined;
       if (first) return { ...replayed(first), revision: transaction.state.revision };

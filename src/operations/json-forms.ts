@@ -26,17 +26,19 @@ export function parseJson(bytes: Uint8Array): unknown {
 /** JSON carries `content` as `content_base64`: in a request itself, in each of its files, and in each of its requests. */
 export function fromJson(given: unknown): unknown {
   if (!isFields(given)) return given;
-  const decoded = withBytes(given);
-  for (const name of ['files', 'requests']) {
-    const items = decoded[name];
-    if (Array.isArray(items)) decoded[name] = items.map((item: unknown) => (isFields(item) ? withBytes(item) : item));
-  }
-  return decoded;
+  const each = (items: unknown[], decode: typeof withBytes) =>
+    items.map((item) => (isFields(item) ? decode(item) : item));
+  const withFiles = (request: Record<string, unknown>) => {
+    const { files } = request;
+    return withBytes(Array.isArray(files) ? { ...request, files: each(files, withBytes) } : request);
+  };
+  const { requests } = given;
+  return withFiles(Array.isArray(requests) ? { ...given, requests: each(requests, withFiles) } : given);
 }
 
 function withBytes(given: Record<string, unknown>): Record<string, unknown> {
+  if (given.content_base64 === undefined) return given;
   const { content_base64: encoded, ...rest } = given;
-  if (encoded === undefined) return rest;
   if (rest.content !== undefined) throw usage('content and content_base64 cannot be used together');
   const content = Buffer.from(typeof encoded === 'string' ? encoded : '', 'base64');
   // Node's decoder passes over whatever it does not understand, so the bytes must encode back to what was given.
@@ -51,6 +53,8 @@ function withBytes(given: Record<string, unknown>): Record<string, unknown> {
 export async function withContent(outcome: Outcome): Promise<Outcome> {
   if (!outcome.content) return outcome;
   if ((outcome.result as { size_bytes: number }).size_bytes > MAX_BASE64_CONTENT_BYTES) {
+    // Starting the stream and leaving it is what frees a connection behind it.
+    for await (const chunk of outcome.content) if (chunk) break;
     throw usage('the object is over the limit of 32 MiB for content in JSON; read it as a stream', {
       details: { limit: 'base64_bytes', max: MAX_BASE64_CONTENT_BYTES },
     });

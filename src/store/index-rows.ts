@@ -10,18 +10,27 @@ export interface IndexRows {
   fields: Row<'fields'>[];
   links: Row<'links'>[];
   search: SearchEntry[];
+  /** The ids whose links were not read again, since their bodies are as they were. */
+  keptLinks: string[];
 }
 
 export interface Source {
   key: string;
   /** Null for a document that is over the size limit, and so is not read. */
   bytes: Uint8Array | null;
+  /** The indexes hold this key with the same body, and so with the same links. */
+  sameBody?: boolean;
 }
 
 export async function indexRows(sources: readonly Source[]): Promise<IndexRows> {
-  const rows: IndexRows = { documents: [], fields: [], links: [], search: [] };
-  for (const { key, bytes } of sources) {
-    addRows(rows, key, await analyse(key, bytes && Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length)));
+  const rows: IndexRows = { documents: [], fields: [], links: [], search: [], keptLinks: [] };
+  for (const { key, bytes, sameBody = false } of sources) {
+    if (sameBody) rows.keptLinks.push(idOf(key));
+    addRows(
+      rows,
+      key,
+      await analyse(key, bytes && Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), !sameBody),
+    );
   }
   return rows;
 }

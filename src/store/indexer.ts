@@ -1,6 +1,5 @@
 import type { Worker } from 'node:worker_threads';
 import { MAX_DOCUMENT_BYTES } from '../document/text.js';
-import type { Backend, Sql } from './backend.js';
 import { settled } from './files.js';
 import type { IndexRows, Source } from './index-rows.js';
 import type { Readable, Snapshot } from './snapshot.js';
@@ -11,7 +10,7 @@ const GROUPS_AHEAD = 3;
 /** Below this many documents, starting a thread costs more than it saves. */
 const DOCUMENTS_WORTH_A_THREAD = 400;
 
-export type Indexable = Readable & { key: string; size: number };
+export type Indexable = Readable & { key: string; size: number; sameBody?: boolean };
 
 /** Derives index rows from documents. With many, a second thread parses while this one writes. */
 export class Indexer {
@@ -59,11 +58,9 @@ export class Indexer {
   }
 }
 
-export async function sourceOf(
-  snapshot: Pick<Snapshot, 'bytes'>,
-  document: Indexable,
-): Promise<{ key: string; bytes: Buffer | null }> {
-  return { key: document.key, bytes: document.size > MAX_DOCUMENT_BYTES ? null : await snapshot.bytes(document) };
+export async function sourceOf(snapshot: Pick<Snapshot, 'bytes'>, document: Indexable): Promise<Source> {
+  const { key, size, sameBody } = document;
+  return { key, sameBody, bytes: size > MAX_DOCUMENT_BYTES ? null : await snapshot.bytes(document) };
 }
 
 export function* groupsOf<Item extends { size: number }>(items: Iterable<Item>): Generator<Item[]> {
@@ -76,23 +73,4 @@ export function* groupsOf<Item extends { size: number }>(items: Iterable<Item>):
     [group, bytes] = [[], 0];
   }
   if (group.length > 0) yield group;
-}
-
-export async function removeFromIndexes(backend: Backend, sql: Sql, ids: readonly string[]): Promise<void> {
-  if (ids.length === 0) return;
-  await Promise.all([
-    sql.run('DELETE FROM documents WHERE id IN ?', [ids]),
-    sql.run('DELETE FROM fields WHERE id IN ?', [ids]),
-    sql.run('DELETE FROM links WHERE source IN ?', [ids]),
-    backend.search.remove(sql, ids),
-  ]);
-}
-
-export async function addToIndexes(backend: Backend, sql: Sql, rows: IndexRows): Promise<void> {
-  await Promise.all([
-    sql.upsert('documents', rows.documents),
-    sql.upsert('fields', rows.fields),
-    sql.upsert('links', rows.links),
-    backend.search.add(sql, rows.search),
-  ]);
 }

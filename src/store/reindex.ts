@@ -1,5 +1,6 @@
 import type { Sql } from './backend.js';
-import { addToIndexes, type Indexer } from './indexer.js';
+import { addToIndexes } from './index-tables.js';
+import type { Indexer } from './indexer.js';
 import { TABLE_NAMES, TABLES } from './schema.js';
 import type { Snapshot } from './snapshot.js';
 import { documentHeads } from './verify.js';

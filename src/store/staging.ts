@@ -13,6 +13,8 @@ export interface Content {
   size: number;
   inline?: () => Buffer;
   upload?: Upload;
+  /** A version of the same document that has the same body, where the writer knows one. It only saves work. */
+  sameBodyAs?: string;
 }
 
 export interface SizeLimit {
@@ -34,7 +36,8 @@ export class Staging {
   async add(source: Uint8Array | Chunks, limit?: SizeLimit): Promise<Content> {
     const most = limit?.bytes ?? Infinity;
     if (source instanceof Uint8Array && source.length <= Math.min(INLINE_BYTES, most)) {
-      return this.keep(Buffer.from(source.buffer, source.byteOffset, source.length));
+      // A copy, since the caller may change its bytes between their hashing and their writing.
+      return this.keep(Buffer.from(source));
     }
     const running = runningVersion();
     let size = 0;

@@ -1,18 +1,12 @@
-import { foldersOf, idOf, isDocumentKey } from '../document/keys.js';
+import { foldersOf } from '../document/keys.js';
 import type { Backend, Sql } from './backend.js';
+import { type Effect, writeEffects } from './flush.js';
 import { slices } from './fragments.js';
-import { addToIndexes, groupsOf, type Indexable, type Indexer, removeFromIndexes } from './indexer.js';
+import type { Indexer } from './indexer.js';
 import type { Row, TableName } from './schema.js';
 import { type Head, Snapshot, type State } from './snapshot.js';
-import { allDone } from './waiting.js';
 import type { Content } from './staging.js';
-
-const ROWS_PER_STATEMENT = 2000;
-
-type Effect =
-  | { kind: 'head'; fold: string; before: Head | undefined; after: Head | undefined }
-  | { kind: 'content'; content: Content }
-  | { kind: 'rows'; table: TableName; rows: readonly Row<TableName>[] };
+import { allDone } from './waiting.js';
 
 /**
  * The writes of one database transaction, which several requests may share. They are held back and sent in bulk,
@@ -29,6 +23,7 @@ export class WriteBuffer {
   private flushed = 0;
   private requestStart = 0;
   private hasSavepoint = false;
+  private upToDate: Promise<Sql>;
   readonly memo = new Map<string, Promise<unknown>>();
 
   constructor(
@@ -36,7 +31,9 @@ export class WriteBuffer {
     readonly direct: Sql,
     readonly state: State,
     private readonly indexer: Indexer,
-  ) {}
+  ) {
+    this.upToDate = Promise.resolve(direct);
+  }
 
   async head(fold: string): Promise<Head | undefined> {
     if (!this.heads.has(fold))
@@ -45,10 +42,8 @@ export class WriteBuffer {
   }
 
   async preload(folds: readonly string[]): Promise<void> {
-    for (const some of slices(
-      folds.filter((fold) => !this.heads.has(fold)),
-      ROWS_PER_STATEMENT,
-    )) {
+    const unknown = folds.filter((fold) => !this.heads.has(fold));
+    for (const some of slices(unknown, 2000)) {
       const found = await this.direct.all<Head>('SELECT * FROM heads WHERE fold IN ?', [some]);
       for (const fold of some) this.heads.set(fold, undefined);
       for (const head of found) this.heads.set(head.fold, head);
@@ -73,19 +68,19 @@ export class WriteBuffer {
 
   /** The head must have been looked up. */
   setHead(fold: string, after: Head | undefined): void {
-    this.effects.push({ kind: 'head', fold, before: this.heads.get(fold), after });
+    this.effects.push({ fold, before: this.heads.get(fold), after });
     this.heads.set(fold, after);
     for (const folder of foldersOf(fold)) this.folders.add(folder);
   }
 
   addContent(content: Content): void {
     if ((!content.inline && !content.upload) || this.contents.has(content.version)) return;
-    this.effects.push({ kind: 'content', content });
+    this.effects.push(content);
     this.contents.set(content.version, content);
   }
 
   addRows<Name extends TableName>(table: Name, rows: readonly Row<Name>[]): void {
-    this.effects.push({ kind: 'rows', table, rows });
+    this.effects.push({ table, rows });
   }
 
   /** Must be the last step of a request, since it is not taken back. */
@@ -99,22 +94,32 @@ export class WriteBuffer {
     return buffered ?? this.direct.get('SELECT * FROM requests WHERE caller = ? AND id = ?', [caller, id]);
   }
 
-  /** The database with everything written so far, for a request that needs more than heads and content. */
-  async sql(): Promise<Sql> {
-    if (!this.hasSavepoint) {
-      await this.flush(this.requestStart);
-      await this.direct.run('SAVEPOINT request');
-      this.hasSavepoint = true;
-    }
-    await this.flush(this.effects.length);
-    return this.direct;
+  /**
+   * The database with everything written so far, for a request that needs more than heads and content. Queries that
+   * are made together wait in turn, so that none overtakes the writing.
+   */
+  sql(): Promise<Sql> {
+    return (this.upToDate = this.upToDate.then(async () => {
+      if (!this.hasSavepoint) {
+        await this.flush(this.requestStart);
+        await this.direct.run('SAVEPOINT request');
+        this.hasSavepoint = true;
+      }
+      await this.flush(this.effects.length);
+      return this.direct;
+    }));
   }
 
+  /** Throws where the writes of earlier requests could not be sent, which spoils the whole transaction. */
   async endRequest(keep: boolean): Promise<void> {
+    await this.upToDate.catch((error: unknown) => {
+      if (keep || !this.hasSavepoint) throw error;
+      this.upToDate = Promise.resolve(this.direct);
+    });
     if (!keep) {
       for (const effect of this.effects.splice(this.requestStart).reverse()) {
-        if (effect.kind === 'head') this.heads.set(effect.fold, effect.before);
-        if (effect.kind === 'content') this.contents.delete(effect.content.version);
+        if ('fold' in effect) this.heads.set(effect.fold, effect.before);
+        else if ('version' in effect) this.contents.delete(effect.version);
       }
       this.flushed = Math.min(this.flushed, this.requestStart);
       if (this.hasSavepoint) await this.direct.run('ROLLBACK TO request');
@@ -125,82 +130,24 @@ export class WriteBuffer {
     this.requestStart = this.effects.length;
   }
 
-  /** Writes all that is left. Large content takes its place last, when nothing but the commit can fail. */
+  /** Writes all that is left, but for large content. */
   async finish(): Promise<void> {
     if (this.effects.length === 0) return;
-    await this.flush(this.effects.length);
-    await this.direct.run('UPDATE state SET revision = ?', [this.state.revision]);
-    for (const { upload, version } of this.contents.values()) await upload?.place(this.direct, version);
+    await allDone([
+      this.direct.run('UPDATE state SET revision = ?', [this.state.revision]),
+      this.flush(this.effects.length),
+    ]);
+  }
+
+  /** The last step, when nothing but the commit can fail. */
+  async placeUploads(): Promise<void> {
+    for (const { upload, version } of this.contents.values()) if (upload) await upload.place(this.direct, version);
   }
 
   private async flush(end: number): Promise<void> {
     if (end <= this.flushed) return;
-    const heads = new Map<string, { before: Head | undefined; after: Head | undefined }>();
-    const contents: Content[] = [];
-    const tables = new Map<TableName, (readonly Row<TableName>[])[]>();
-    for (const effect of this.effects.slice(this.flushed, end)) {
-      if (effect.kind === 'content') contents.push(effect.content);
-      else if (effect.kind === 'head')
-        heads.set(effect.fold, { before: (heads.get(effect.fold) ?? effect).before, after: effect.after });
-      else if (!tables.get(effect.table)?.push(effect.rows)) tables.set(effect.table, [effect.rows]);
-    }
+    const effects = this.effects.slice(this.flushed, end);
     this.flushed = end;
-    const changes = [...heads.values()];
-    const indexing = this.indexer.rowsFor(this.contentReader(), documentsAmong(changes.map(({ after }) => after)));
-    // Asking for the first rows sets the parsing going, beside the writing of all else.
-    const first = indexing.next();
-    await allDone([first, this.writeHeads(changes), this.writeContents(contents), this.writeRows(tables)]);
-    for (let rows = await first; !rows.done; rows = await indexing.next())
-      await addToIndexes(this.backend, this.direct, rows.value);
+    await writeEffects(new Snapshot(this.backend, this.direct, this.state), this.indexer, effects, this.contents);
   }
-
-  private contentReader(): Pick<Snapshot, 'bytes'> {
-    const snapshot = new Snapshot(this.backend, this.direct, this.state);
-    return { bytes: (content) => snapshot.bytes(this.contents.get(content.version) ?? content) };
-  }
-
-  private async writeHeads(changes: { before: Head | undefined; after: Head | undefined }[]): Promise<void> {
-    for (const some of slices(changes, ROWS_PER_STATEMENT)) {
-      const gone = some.flatMap(({ before, after }) => (before && !after ? [before.fold] : []));
-      await Promise.all([
-        gone.length > 0 && this.direct.run('DELETE FROM heads WHERE fold IN ?', [gone]),
-        this.direct.upsert(
-          'heads',
-          some.flatMap(({ after }) => after ?? []),
-        ),
-        removeFromIndexes(
-          this.backend,
-          this.direct,
-          documentsAmong(some.map(({ before }) => before)).map(({ key }) => idOf(key)),
-        ),
-      ]);
-    }
-  }
-
-  /** Equal content is left alone and damaged content is replaced, so writing the right bytes again is a repair. */
-  private async writeContents(contents: Content[]): Promise<void> {
-    for (const some of groupsOf(contents)) {
-      await this.direct.upsert(
-        'contents',
-        some.map(({ version, size, inline }) => ({ version, size, bytes: inline?.() ?? null })),
-      );
-    }
-  }
-
-  private async writeRows(tables: Map<TableName, (readonly Row<TableName>[])[]>): Promise<void> {
-    const writes = [...tables].map(async ([table, lists]) => {
-      const rows = lists.flat();
-      // Requests that share a commit may each note the same key as unpublished.
-      const distinct =
-        table === 'sync_outbox'
-          ? [...new Map(rows.map((row) => [(row as Row<'sync_outbox'>).key, row])).values()]
-          : rows;
-      for (const some of slices(distinct, ROWS_PER_STATEMENT)) await this.direct.upsert(table, some);
-    });
-    await allDone(writes);
-  }
-}
-
-function documentsAmong(heads: (Head | undefined)[]): (Head & Indexable)[] {
-  return heads.filter((head): head is Head => head !== undefined && isDocumentKey(head.key));
 }

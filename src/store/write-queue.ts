@@ -1,4 +1,4 @@
-import { toSheafError } from '../output/errors.js';
+import { hasCode, toSheafError } from '../output/errors.js';
 import type { Backend } from './backend.js';
 import type { Indexer } from './indexer.js';
 import { readState } from './snapshot.js';
@@ -36,25 +36,34 @@ export class WriteQueue {
     this.draining = true;
     while (this.jobs.length > 0) {
       await nextTurn();
-      const group = this.jobs.splice(0, MAX_REQUESTS_PER_COMMIT);
-      try {
-        // Even a refusal waits for the commit, since it may rest on a write earlier in the group.
-        for (const answer of await this.commit(group)) answer();
-      } catch (error) {
-        for (const job of group) job.reject(error);
-      }
+      await this.commit(this.jobs.splice(0, MAX_REQUESTS_PER_COMMIT));
     }
     this.draining = false;
   }
 
-  private commit(group: Job[]): Promise<(() => void)[]> {
-    return this.backend.write(async (sql) => {
-      const buffer = new WriteBuffer(this.backend, sql, await readState(sql), this.indexer);
-      const answers = [];
-      for (const job of group) answers.push(await runJob(buffer, job));
-      await buffer.finish();
-      return answers;
-    });
+  private async commit(group: Job[]): Promise<void> {
+    let working = false;
+    try {
+      const answers = await this.backend.write(async (sql) => {
+        const buffer = new WriteBuffer(this.backend, sql, await readState(sql), this.indexer);
+        const answers = [];
+        working = true;
+        for (const job of group) answers.push(await runJob(buffer, job));
+        await buffer.finish();
+        working = false;
+        await buffer.placeUploads();
+        return answers;
+      });
+      // Even a refusal waits for the commit, since it may rest on a write earlier in the group.
+      for (const answer of answers) answer();
+    } catch (error) {
+      // One request may have spoiled the transaction, as by restoring damaged content. The others deserve their own.
+      const mayBeOnesFault = working && group.length > 1 && !hasCode(error, 'TRANSIENT');
+      for (const job of group) {
+        if (mayBeOnesFault) await this.commit([job]);
+        else job.reject(error);
+      }
+    }
   }
 }
 

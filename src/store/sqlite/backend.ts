@@ -41,7 +41,7 @@ export class SqliteBackend implements Backend {
   /** Makes the tables and lets `fill` write the first rows, in one transaction. False where they were there already. */
   async create(fill: (sql: Sql) => Promise<void>): Promise<boolean> {
     const connection = (this.writer = new Connection(this.layout.database, { fileMustExist: false, timeout: 0 }));
-    await this.whenUnlocked(connection, `PRAGMA journal_mode = WAL; ${WRITER_SETTINGS}`);
+    await this.whenUnlocked(connection, `PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; ${WRITER_SETTINGS}`);
     return this.write(async (sql) => {
       if (await sql.get('SELECT 1 FROM sqlite_schema')) {
         this.checkIdentity(connection);
@@ -80,7 +80,9 @@ export class SqliteBackend implements Backend {
       return result;
     } catch (error) {
       connection.rollBack();
-      throw translate(error);
+      const failure = translate(error);
+      if (failure instanceof SheafError && failure.details.reason === 'disk_full') await this.releaseSpace(connection);
+      throw failure;
     }
   }
 
@@ -126,6 +128,18 @@ export class SqliteBackend implements Backend {
     return Promise.resolve();
   }
 
+  /** A write that filled the disk gives back its part of the log, and any content file that it had already placed. */
+  private async releaseSpace(connection: Connection): Promise<void> {
+    try {
+      if (connection.attempt('BEGIN IMMEDIATE')) await this.large.sweep(new SqliteSql(connection));
+      connection.rollBack();
+      connection.attempt('PRAGMA wal_checkpoint(TRUNCATE)');
+    } catch {
+      // The full disk is what gets reported, and `gc` frees the same space later.
+      connection.rollBack();
+    }
+  }
+
   private beginRead(): SqliteSql {
     this.gathering = undefined;
     this.refuseIfMigrated();
@@ -156,6 +170,8 @@ export class SqliteBackend implements Backend {
     try {
       connection = new Connection(this.layout.database, { fileMustExist: true, timeout: Math.ceil(this.timeoutMs) });
       this.checkIdentity(connection);
+      // Whichever connection closes last copies the log into the database.
+      connection.database.exec('PRAGMA checkpoint_fullfsync = ON');
       return connection;
     } catch (error) {
       connection?.database.close();

@@ -34,6 +34,21 @@ function bindable(parameters: readonly Parameter[]): unknown[] {
   return parameters.map((parameter) => (Array.isArray(parameter) ? JSON.stringify(parameter) : parameter));
 }
 
+const insertions = new Map<TableName, { columns: string[]; insert: string; replace: string }>();
+
+function insertionInto(table: TableName) {
+  let insertion = insertions.get(table);
+  if (!insertion) {
+    const columns = Object.keys(TABLES[table].columns);
+    const into = `INTO ${table} VALUES (${columns.map(() => '?').join(', ')})`;
+    insertions.set(
+      table,
+      (insertion = { columns, insert: `INSERT OR IGNORE ${into}`, replace: `INSERT ${into} ${onConflict(table)}` }),
+    );
+  }
+  return insertion;
+}
+
 export class Connection {
   readonly database: Database.Database;
   private readonly statements = new Map<string, Database.Statement>();
@@ -87,10 +102,13 @@ export class SqliteSql implements Sql {
 
   upsert<Name extends TableName>(table: Name, rows: readonly Row<Name>[]): Promise<void> {
     if (rows.length === 0) return Promise.resolve();
-    const columns = Object.keys(TABLES[table].columns) as (keyof Row<Name> & string)[];
-    const text = `INSERT INTO ${table} VALUES (${columns.map(() => '?').join(', ')}) ${onConflict(table)}`;
-    return this.execute(text, (statement) => {
-      for (const row of rows) statement.run(...columns.map((column) => row[column]));
+    const { columns, insert, replace } = insertionInto(table);
+    // SQLite journals a replacing insert, and writes out the full-text index before it. Most rows need neither.
+    return this.execute(insert, (statement) => {
+      for (const row of rows as readonly Record<string, unknown>[]) {
+        const values = columns.map((column) => row[column]);
+        if (statement.run(...values).changes === 0) this.connection.prepare(replace).run(...values);
+      }
     });
   }
 
