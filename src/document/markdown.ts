@@ -7,8 +7,17 @@ export interface MarkdownLink {
   text: string;
 }
 
-let renderer: InstanceType<typeof MarkdownIt> | undefined;
-let linkReader: InstanceType<typeof MarkdownIt> | undefined;
+/** A destination in a body: `written` is its text from `start` on, without any angle brackets. */
+export interface WrittenDestination {
+  start: number;
+  written: string;
+}
+
+type Parser = InstanceType<typeof MarkdownIt>;
+
+let renderer: Parser | undefined;
+let linkReader: Parser | undefined;
+let locator: Parser | undefined;
 
 /** CommonMark with tables and footnotes. Raw HTML is escaped, and links that could run script are left as text. */
 export function renderHtml(body: string): string {
@@ -16,29 +25,29 @@ export function renderHtml(body: string): string {
   return renderer.render(body);
 }
 
-function createLinkReader(): InstanceType<typeof MarkdownIt> {
+function createLinkReader(): Parser {
   const reader = new MarkdownIt({ html: true }).use(footnote);
   reader.normalizeLink = (destination) => destination;
-  // Block structure is all that most of a body needs: `readLinks` parses inline text only where a link can be.
+  reader.validateLink = () => true;
+  // The links in an inline footnote then count as those of its paragraph.
+  reader.inline.ruler.disable('footnote_inline');
+  // Block structure is all that most of a body needs: inline text is parsed only where a link can be.
   reader.core.ruler.enableOnly(['normalize', 'block']);
   return reader;
 }
 
-/** The links and images of a body, in order, and the destinations of all its reference definitions. */
-export function readLinks(body: string): { links: MarkdownLink[]; definitions: string[] } {
+/** The links and images of a body, in order. */
+export function readLinks(body: string): MarkdownLink[] {
   const reader = (linkReader ??= createLinkReader());
   const env: Env = {};
-  const links: MarkdownLink[] = [];
-  for (const block of reader.parse(body, env)) {
-    if (block.type !== 'inline' || !block.content.includes('[')) continue;
-    const tokens: Token[] = [];
-    reader.inline.parse(block.content, reader, env, tokens);
-    collect(tokens, links);
-  }
-  return { links, definitions: Object.values(env.references ?? {}).map(({ href }) => href) };
+  return reader.parse(body, env).flatMap((block) => linksIn(reader, block, env));
 }
 
-function collect(tokens: readonly Token[], links: MarkdownLink[]): void {
+function linksIn(reader: Parser, block: Token, env: Env): MarkdownLink[] {
+  if (block.type !== 'inline' || !block.content.includes('[')) return [];
+  const tokens: Token[] = [];
+  reader.inline.parse(block.content, reader, env, tokens);
+  const links: MarkdownLink[] = [];
   let open: MarkdownLink | undefined;
   for (const token of tokens) {
     if (token.type === 'link_open') links.push((open = { destination: String(token.attrGet('href')), text: '' }));
@@ -46,6 +55,7 @@ function collect(tokens: readonly Token[], links: MarkdownLink[]): void {
     else if (open) open.text += plainText(token);
     if (token.type === 'image') links.push({ destination: String(token.attrGet('src')), text: plainText(token) });
   }
+  return links;
 }
 
 function plainText({ type, content, children }: Token): string {
@@ -57,4 +67,50 @@ function plainText({ type, content, children }: Token): string {
 /** A destination as written, with its backslash escapes and entities resolved. */
 export function unescapeDestination(written: string): string {
   return (linkReader ??= createLinkReader()).utils.unescapeAll(written);
+}
+
+/** A link reader that gives, in place of each destination, its offset in the text that was being parsed. */
+function createLocator(): Parser {
+  const reader = createLinkReader();
+  const { parseLinkDestination } = reader.helpers;
+  reader.helpers = {
+    ...reader.helpers,
+    parseLinkDestination: (text, start, end) => ({ ...parseLinkDestination(text, start, end), str: String(start) }),
+  };
+  return reader;
+}
+
+/** Where the destinations of inline links, images and reference definitions are written, in order. */
+export function locateDestinations(body: string): WrittenDestination[] {
+  const reader = (locator ??= createLocator());
+  // The parser would drop each CR, and so shift the offsets.
+  const source = body.replaceAll('\r\n', ' \n').replaceAll('\r', '\n').replaceAll('\0', '\ufffd');
+  const env: Env = {};
+  const blocks = reader.parse(source, env);
+  const starts: number[] = [];
+  for (const definition of Object.values(env.references ?? {})) {
+    starts.push(Number(definition.href));
+    // A link that uses the definition has no destination of its own.
+    definition.href = '';
+  }
+  // A block's text has lost its indents and markers, but none of its `](`, so the two are walked in step.
+  const opener = /\]\([ \t]*(?:\n[ \t>]*)?/g;
+  let [line, lineStart] = [0, 0];
+  for (const block of blocks) {
+    while (block.map && line < block.map[0]) {
+      opener.lastIndex = lineStart = source.indexOf('\n', lineStart) + 1;
+      line++;
+    }
+    if (block.type !== 'inline' || !block.content.includes('](')) continue;
+    const offsets = new Set(linksIn(reader, block, env).map(({ destination }) => Number(destination)));
+    for (const { index, 0: text } of block.content.matchAll(/\]\([ \t\n]*/g))
+      if (opener.test(source) && offsets.has(index + text.length)) starts.push(opener.lastIndex);
+  }
+  return starts
+    .sort((a, b) => a - b)
+    .map((start) => {
+      const end = reader.helpers.parseLinkDestination(source, start, source.length).pos;
+      const bracket = source[start] === '<' ? 1 : 0;
+      return { start: start + bracket, written: body.slice(start + bracket, end - bracket) };
+    });
 }

@@ -7,6 +7,7 @@ import { allOf, fragment, startsWith } from '../store/fragments.js';
 import { linkTarget } from '../store/index-values.js';
 import type { Head } from '../store/snapshot.js';
 import type { Content } from '../store/staging.js';
+import type { Transaction } from '../store/transaction.js';
 import { stageText } from './document-writes.js';
 import { notFound } from './lookup.js';
 import { defineWrite, type WriteContext } from './operation.js';
@@ -53,19 +54,30 @@ export const docMove = defineWrite({
     const relocate = (key: string) => (sameObject(key, head.key) ? newKey : key);
     const content = await withLinksRetargeted(context, head, newKey, relocate);
     await transaction.remove(head.key, { moved: newKey });
-    const moved = await transaction.put(newKey, content, DOCUMENT_TYPE, { moved: head.key });
+    const moved = await transaction.put(newKey, content, DOCUMENT_TYPE, {
+      moved: noteOrigin(transaction, head.key, newKey),
+    });
+    const rewritten = [];
     for (const { source } of sources) {
       const other = await transaction.head(`${source}.md`);
-      if (other)
-        await transaction.put(other.key, await withLinksRetargeted(context, other, other.key, relocate), DOCUMENT_TYPE);
+      if (!other) continue;
+      const relinked = await withLinksRetargeted(context, other, other.key, relocate);
+      if ((await transaction.put(other.key, relinked, DOCUMENT_TYPE)) !== other) rewritten.push(source);
     }
-    return receipt(
-      moved,
-      sources.map(({ source }) => source),
-      true,
-    );
+    return receipt(moved, rewritten, true);
   },
 });
+
+/** For each write, the key that each moved document had when it began: an atomic batch may move one several times. */
+const ORIGINS = new WeakMap<Transaction, Map<string, string>>();
+
+function noteOrigin(transaction: Transaction, from: string, to: string): string {
+  const origins = ORIGINS.get(transaction) ?? new Map<string, string>();
+  const origin = origins.get(from) ?? from;
+  origins.delete(from);
+  ORIGINS.set(transaction, origins.set(to, origin));
+  return origin;
+}
 
 async function withLinksRetargeted(
   context: WriteContext,

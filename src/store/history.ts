@@ -50,13 +50,22 @@ export async function pastState(sql: Sql, key: string, at: string | number): Pro
 /** Where a key that is gone has moved to, through any number of moves, if it is still there. */
 export async function lastMove(sql: Sql, key: string): Promise<{ key: string; revision: number } | undefined> {
   let move: { key: string; revision: number } | undefined;
-  for (const visited = new Set<string>(); ;) {
-    const change = await changeAt(sql, move?.key ?? key);
-    if (change?.version) return move;
-    if (!change?.moved || visited.has(change.moved)) return undefined;
-    visited.add(change.moved);
-    move = { key: change.moved, revision: change.revision };
+  let departure = await changeAt(sql, key);
+  while (departure?.moved && departure.version === null) {
+    const { revision } = departure;
+    // After several moves in one atomic batch, only the last key knows of the first.
+    const arrival = await sql.get<{ key: string }>(
+      'SELECT key FROM history WHERE revision = ? AND moved = ? AND version IS NOT NULL',
+      [revision, departure.key],
+    );
+    move = { key: arrival?.key ?? departure.moved, revision };
+    // The first departure is this document's. A later one is of another that has taken the key since.
+    departure = await sql.get<Row<'history'>>(
+      'SELECT * FROM history WHERE key IN ? AND revision > ? AND version IS NULL AND moved IS NOT NULL ORDER BY revision LIMIT 1',
+      [spellingsOf(move.key), revision],
+    );
   }
+  return move && (await changeAt(sql, move.key))?.version ? move : undefined;
 }
 
 export async function sizeOf(sql: Sql, version: string): Promise<number | undefined> {
