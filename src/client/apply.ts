@@ -1,10 +1,14 @@
 import { idOf, parseId } from '../document/keys.js';
+import { checkVersion } from '../operations/params.js';
+import { staleHead } from '../operations/preconditions.js';
 import type { InputOf } from '../operations/table.js';
 import type { Trace } from '../output/envelope.js';
 import { hasCode } from '../output/errors.js';
 import { collect } from '../store/digest.js';
 import { backOff } from '../store/waiting.js';
 import type { Executor } from './executor.js';
+
+const NO_SUCH_VERSION = `sha256:${'0'.repeat(64)}`;
 
 export type ApplyOptions = Pick<
   InputOf<'promote'>,
@@ -29,6 +33,16 @@ export async function storeEdit(executor: Executor, input: InputOf<'promote'>, t
   };
 }
 
+/** The receipt of an earlier call with this request id. A write that expects no possible head can only be a replay. */
+async function earlierOutcome(executor: Executor, input: Omit<InputOf<'promote'>, 'content'>, trace?: Trace) {
+  try {
+    return await storeEdit(executor, { ...input, content: '', expected_version: NO_SUCH_VERSION }, trace);
+  } catch (error) {
+    if (hasCode(error, 'STALE_HEAD')) return undefined;
+    throw error;
+  }
+}
+
 /** Reads, transforms and writes a document, and starts again for as long as the head moves in between. */
 export async function applyTo(
   executor: Executor,
@@ -39,20 +53,23 @@ export async function applyTo(
   trace?: Trace,
 ) {
   const deadline = retries === Infinity ? Date.now() + timeoutMs : Infinity;
-  const pinned = options.expected_version !== undefined || options.expected_revision !== undefined;
+  const { expected_version: expected } = options;
+  if (expected !== undefined) checkVersion(expected, 'expected_version');
+  const pinned = expected !== undefined || options.expected_revision !== undefined;
+  const input = { intent: 'apply', ...options, doc_key: parseId(id) };
+  const counted = (outcome: Awaited<ReturnType<typeof storeEdit>>, attempts: number) => ({
+    ...outcome,
+    result: { ...outcome.result, attempts },
+  });
+  // A transform may well refuse its own output, so a repeat must not run it again.
+  const earlier = options.request_id === undefined ? undefined : await earlierOutcome(executor, input, trace);
+  if (earlier) return counted(earlier, 0);
   for (let attempt = 0; ; attempt++) {
     const { key, version, bytes } = await readDocument(executor, id);
+    if (expected !== undefined && expected !== version) throw staleHead(key, expected, version);
     const content = await transform(bytes);
     try {
-      const input = {
-        intent: 'apply',
-        ...options,
-        doc_key: key,
-        content,
-        expected_version: options.expected_version ?? version,
-      };
-      const outcome = await storeEdit(executor, input, trace);
-      return { ...outcome, result: { ...outcome.result, attempts: attempt + 1 } };
+      return counted(await storeEdit(executor, { ...input, content, expected_version: version }, trace), attempt + 1);
     } catch (error) {
       if (!hasCode(error, 'STALE_HEAD') || pinned || attempt >= retries || Date.now() >= deadline) throw error;
       await backOff(attempt, 20, 400);

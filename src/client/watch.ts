@@ -21,7 +21,7 @@ export async function* watchChanges(
     const revisions = new Map<number, ChangeRow[]>();
     for (const change of result.changes)
       if (!revisions.get(change.revision)?.push(change)) revisions.set(change.revision, [change]);
-    for (const [revision, changes] of revisions) yield { changes, revision };
+    for (const [revision, changes] of revisions) if (!signal?.aborted) yield { changes, revision };
     last = result.revision;
     if (result.next_cursor === undefined) await sleep(POLL_MS);
   }

@@ -1,25 +1,44 @@
-import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
+import { FILE_HEADERS_ONLY, formatPatch, structuredPatch, type StructuredPatchHunk } from 'diff';
 import { splitLines } from './text.js';
 
-// The search for the shortest diff takes time that grows with the square of this.
-const MAX_EDITED_LINES = 4000;
+const CONTEXT = 3;
+// The search for the shortest diff takes time that grows with the edited lines times all the lines.
+const MAX_EDITED_LINES = 2000;
+const MAX_STEPS = 200_000_000;
 
 interface Side {
   name: string;
   text: string;
 }
 
-/** Empty where the texts are equal. Texts that differ almost everywhere give one hunk that replaces the whole. */
+/** Empty where the texts are equal. Texts that differ in very many lines give one hunk that spans them all. */
 export function unifiedDiff(a: Side, b: Side): string {
   if (a.text === b.text) return '';
-  const options = { context: 3, maxEditLength: MAX_EDITED_LINES, headerOptions: FILE_HEADERS_ONLY };
-  return createTwoFilesPatch(a.name, b.name, a.text, b.text, undefined, undefined, options) ?? replacement(a, b);
+  const [old, added] = [splitLines(a.text), splitLines(b.text)];
+  const maxEditLength = Math.min(MAX_EDITED_LINES, MAX_STEPS / (old.length + added.length));
+  const shortest = structuredPatch('', '', a.text, b.text, undefined, undefined, { context: CONTEXT, maxEditLength });
+  // `patch` takes a space for the end of a name, unless a tab follows further on.
+  const header = ({ name }: Side) => (name.includes(' ') ? ' ' : undefined);
+  const names = { oldFileName: a.name, newFileName: b.name, oldHeader: header(a), newHeader: header(b) };
+  return formatPatch({ ...names, hunks: shortest?.hunks ?? [replacement(old, added)] }, FILE_HEADERS_ONLY);
 }
 
-function replacement(a: Side, b: Side): string {
-  const [old, added] = [splitLines(a.text), splitLines(b.text)];
-  const range = ({ length }: string[]) => `${Math.min(1, length)},${length}`;
+/** Replaces all that lies between the lines with which both texts start and end. */
+function replacement(old: string[], added: string[]): StructuredPatchHunk {
+  const shorter = Math.min(old.length, added.length);
+  let [head, tail] = [0, 0];
+  while (head < shorter && old[head] === added[head]) head++;
+  while (head + tail < shorter && old.at(-1 - tail) === added.at(-1 - tail)) tail++;
+  const before = old.slice(Math.max(0, head - CONTEXT), head);
+  const after = old.slice(old.length - tail, old.length - tail + CONTEXT);
+  const [from, to] = [old.slice(head, old.length - tail), added.slice(head, added.length - tail)];
   const marked = (lines: string[], sign: string) =>
-    lines.map((line) => sign + line + (line.endsWith('\n') ? '' : '\n\\ No newline at end of file\n')).join('');
-  return `--- ${a.name}\n+++ ${b.name}\n@@ -${range(old)} +${range(added)} @@\n${marked(old, '-')}${marked(added, '+')}`;
+    lines.map((line) => sign + (line.endsWith('\n') ? line.slice(0, -1) : `${line}\n\\ No newline at end of file`));
+  return {
+    oldStart: head - before.length + 1,
+    oldLines: before.length + from.length + after.length,
+    newStart: head - before.length + 1,
+    newLines: before.length + to.length + after.length,
+    lines: [...marked(before, ' '), ...marked(from, '-'), ...marked(to, '+'), ...marked(after, ' ')],
+  };
 }

@@ -11,6 +11,13 @@ import { defineRead, type ReadContext } from './operation.js';
 import { cursorFor, cutPage, pageSize, PAGING, placeOf } from './paging.js';
 import { id, integer, type Parsed, point, prefix, required } from './params.js';
 
+export function noLongerKept(key: string, revision: number): SheafError {
+  return new SheafError('NOT_FOUND', `history no longer has ${nameOf(key)} as it was before revision ${revision}`, {
+    details: { key, revision },
+    help: ['history', '--doc-key', key],
+  });
+}
+
 export interface HistoryRow {
   /** Null for a deletion. */
   version: string | null;
@@ -64,6 +71,19 @@ export const docHistory = defineRead({
   run: async (input, context) => ({ id: idOf(input.id), ...(await versionsOf(context, input.id, input)) }),
 });
 
+async function stateOrDeletionAt(snapshot: Snapshot, key: string, at: string | number) {
+  const past = typeof at === 'number' && at <= snapshot.state.revision;
+  const change = past ? await changeAt(snapshot.sql, key, at) : undefined;
+  return change?.action === 'deleted' ? change : stateAt(snapshot, key, at);
+}
+
+/** Undefined where the key was absent. A state that `gc` has dropped must not pass for that. */
+async function stateBefore({ sql }: Snapshot, key: string, revision: number) {
+  const before = await changeAt(sql, key, revision - 1);
+  if (before || (await changeAt(sql, key, revision))?.action !== 'updated') return before;
+  throw noLongerKept(key, revision);
+}
+
 export const docDiff = defineRead({
   summary: 'Show a unified diff between two states of a document; by default, of its last change',
   role: 'reader',
@@ -73,10 +93,12 @@ export const docDiff = defineRead({
     to: point('The newer state; by default the latest'),
   },
   async run({ id: key, from, to }, { snapshot, caller }) {
-    const newer = to === undefined ? await changeAt(snapshot.sql, key) : await stateAt(snapshot, key, to);
-    if (!newer || ('action' in newer && newer.action === 'purged')) throw await notFound(snapshot, caller, key);
-    const older =
-      from === undefined ? await changeAt(snapshot.sql, key, newer.revision - 1) : await stateAt(snapshot, key, from);
+    const last = to === undefined ? await changeAt(snapshot.sql, key) : undefined;
+    const newer = to === undefined ? last : await stateOrDeletionAt(snapshot, key, to);
+    if (!newer || last?.action === 'purged') throw await notFound(snapshot, caller, key);
+    const older = await (from === undefined
+      ? stateBefore(snapshot, key, newer.revision)
+      : stateOrDeletionAt(snapshot, key, from));
     const side = async (version: string | null | undefined, label: string) =>
       version
         ? { version, name: `${label}/${key}`, text: decodeDocument(await snapshot.bytes({ version, key })) }

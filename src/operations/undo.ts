@@ -1,10 +1,11 @@
 import { ROSTER_KEY } from '../document/keys.js';
 import { SheafError } from '../output/errors.js';
 import { damaged } from '../store/digest.js';
-import { changeAt, type PastState, sizeOf } from '../store/history.js';
+import { changeAt, type PastState, pastState, sizeOf } from '../store/history.js';
 import type { Row } from '../store/schema.js';
 import type { Transaction } from '../store/transaction.js';
 import { inScope, outOfScope } from './access.js';
+import { noLongerKept } from './history.js';
 import { stateAt } from './lookup.js';
 import { describe, docKey } from './objects.js';
 import { defineWrite } from './operation.js';
@@ -35,6 +36,20 @@ export const restore = defineWrite({
   },
 });
 
+/** What a key held before a change, which must still be its last. Undefined where the change created it. */
+async function stateToReturnTo(transaction: Transaction, { key, revision, action, version }: Row<'history'>) {
+  // The head also shows what earlier requests of an atomic batch have done, which history does not have yet.
+  const head = await transaction.head(key);
+  const last = head ?? (await changeAt(transaction.sql, key));
+  const actual_revision = !head && last?.version ? transaction.revision : last?.revision;
+  if (actual_revision !== revision)
+    throw staleHead(key, version, head?.version ?? null, { key, expected_revision: revision, actual_revision });
+  if (action === 'created') return undefined;
+  const earlier = await pastState(transaction.sql, key, revision - 1);
+  if (!earlier) throw noLongerKept(key, revision);
+  return earlier;
+}
+
 export const revert = defineWrite({
   summary: 'Undo all that one write changed, as a new write',
   role: 'writer',
@@ -58,27 +73,13 @@ export const revert = defineWrite({
     const rosterRule = 'only the member commands and sync change the roster';
     if (rows.length === 0) throw new SheafError('FORBIDDEN', rosterRule, { help: ['member', 'history'] });
     if (rows.length < all.length) warn({ code: 'ROSTER_KEPT', message: `the roster stays as it is: ${rosterRule}` });
+    await transaction.preload(rows.map(({ key }) => key));
     const undoing = [];
-    for (const row of rows) {
-      const latest = await changeAt(sql, row.key);
-      if (latest?.revision !== revision) {
-        throw staleHead(row.key, row.version, latest?.version ?? null, {
-          key: row.key,
-          expected_revision: revision,
-          actual_revision: latest?.revision,
-        });
-      }
-      undoing.push({ row, earlier: row.action === 'created' ? undefined : await changeAt(sql, row.key, revision - 1) });
-    }
-    for (const { row } of undoing)
-      if (row.action === 'created') await transaction.remove(row.key, { moved: row.moved ?? undefined });
-    for (const { row, earlier } of undoing) {
-      if (earlier?.version) await reinstate(transaction, earlier as PastState, row.moved ?? undefined);
-      else if (row.action !== 'created')
-        throw new SheafError('NOT_FOUND', `history no longer has ${row.key} as it was before`, {
-          details: { key: row.key },
-        });
-    }
+    for (const row of rows) undoing.push({ ...row, earlier: await stateToReturnTo(transaction, row) });
+    // Removals come first, since one may make room for a key that differs from it only by letter case.
+    for (const { key, moved, earlier } of undoing)
+      if (!earlier) await transaction.remove(key, { moved: moved ?? undefined });
+    for (const { moved, earlier } of undoing) if (earlier) await reinstate(transaction, earlier, moved ?? undefined);
     return { reverted: revision, count: rows.length, revision: transaction.revision, changed: true };
   },
 });
