@@ -1,5 +1,5 @@
 import { ROSTER_KEY } from '../document/keys.js';
-import { SheafError } from '../output/errors.js';
+import { SheafError, usage } from '../output/errors.js';
 import { countOf } from '../store/fragments.js';
 import { defineTask } from './operation.js';
 import { line, required } from './params.js';
@@ -55,6 +55,9 @@ export const backup = defineTask({
   wholeStore: true,
   localOnly: true,
   params: { out: required(line('The folder for the copy')) },
+  check({ out }) {
+    if (out === '' || out === '-') throw usage('a backup is a folder, and --out must name it');
+  },
   async run({ out }, { store, timeoutMs, progress }) {
     const [{ backUp }, { layoutOf }] = [await import('../store/backup.js'), await import('../store/layout.js')];
     progress('Copying');
