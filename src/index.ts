@@ -1,5 +1,5 @@
-import { Readable } from 'node:stream';
 import { type ApplyOptions, applyTo } from './client/apply.js';
+import { type Bytes, withBytes } from './client/bytes.js';
 import { connectLocal, connectRemote, credentialsOf, parseTimeout, type Settings } from './client/connect.js';
 import { cloneBundle as cloneInto, initBundle as initIn } from './client/creating.js';
 import { envelopeOf, type Executor } from './client/executor.js';
@@ -7,16 +7,16 @@ import { exportFolder, type ExportOptions } from './client/export-folder.js';
 import { importFolder, type ImportOptions } from './client/import-folder.js';
 import { type RevisionChanges, watchChanges } from './client/watch.js';
 import { decodeDocument } from './document/text.js';
-import { withContent } from './operations/json-forms.js';
+import { fromJson, withContent } from './operations/json-forms.js';
 import type { InputOf, OperationName, ReceiptOf } from './operations/table.js';
 import { type Envelope, startTrace } from './output/envelope.js';
 import { toSheafError, usage } from './output/errors.js';
-import { collect } from './store/digest.js';
 
 export type { Source, SourceFile } from './operations/byte-params.js';
 export { type ErrorCode, EXIT_STATUS, SheafError, type Warning } from './output/errors.js';
 export type {
   ApplyOptions,
+  Bytes,
   Envelope,
   ExportOptions,
   ImportOptions,
@@ -39,12 +39,6 @@ export interface CallerOptions {
 /** One of `dir`, the folder that holds `.sheaf/`, and `remote`, the URL of a server. */
 export type BundleOptions = CallerOptions & { dir?: string; remote?: string };
 
-/** Content whose digest is checked as it is read. Use one of the two, once. */
-export interface Bytes {
-  bytes(): Promise<Uint8Array>;
-  stream(): AsyncIterable<Uint8Array>;
-}
-
 /** What `call` resolves to: the receipt, with the content where the operation reads bytes. */
 export type ResultOf<Name extends OperationName> = ReceiptOf<Name> &
   (Name extends 'pull' ? Bytes : Name extends 'doc.read' ? Partial<Bytes> : unknown);
@@ -57,8 +51,23 @@ function settingsOf({ actor, token, timeout, gitEnvironment }: CallerOptions): S
   return { credentials: credentialsOf(actor, token), timeoutMs: parseTimeout(timeout), git };
 }
 
-async function* copies(chunks: Iterable<Uint8Array> | AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-  for await (const chunk of chunks) yield Buffer.from(chunk);
+/** Takes a request of `batch` too. Bytes are copied, so that the caller may use its buffer again at once. */
+function ownInput(given: unknown = {}): unknown {
+  const { content } = (given ?? {}) as { content?: unknown };
+  return fromJson(content instanceof Uint8Array ? { ...(given as object), content: Buffer.from(content) } : given);
+}
+
+/** As the receipt is in JSON, where a field with no value is left out. */
+function asReceipt<Receipt extends object>(result: Receipt): Receipt {
+  return Object.fromEntries(Object.entries(result).filter(([, value]) => value !== undefined)) as Receipt;
+}
+
+async function withSheafErrors<Result>(work: () => Promise<Result>): Promise<Result> {
+  try {
+    return await work();
+  } catch (error) {
+    throw toSheafError(error);
+  }
 }
 
 /** An open bundle. Calls may overlap, and each fails with a `SheafError`. */
@@ -67,6 +76,7 @@ class Bundle {
   readonly #timeoutMs: number;
   readonly #running = new Set<Promise<unknown>>();
   readonly #closing = new AbortController();
+  #closed: Promise<void> | undefined;
 
   constructor(executor: Executor, timeoutMs: number) {
     this.#executor = executor;
@@ -76,13 +86,8 @@ class Bundle {
   /** Runs an operation, named and given its input as in `batch`, and resolves to its receipt. */
   call<Name extends OperationName>(name: Name, ...[input]: Arguments<Name>): Promise<ResultOf<Name>> {
     return this.#track(async () => {
-      const { result, content } = await this.#executor.call(name, input ?? {});
-      // The two methods are not enumerable, so the receipt prints and compares as it does elsewhere.
-      const readers = content && {
-        bytes: { value: () => collect(content) },
-        stream: { value: () => Readable.from(copies(content), { objectMode: false }) },
-      };
-      return (readers ? Object.defineProperties(result, readers) : result) as ResultOf<Name>;
+      const { result, content } = await this.#executor.call(name, ownInput(input));
+      return (content ? withBytes(asReceipt(result), content) : asReceipt(result)) as ResultOf<Name>;
     });
   }
 
@@ -90,7 +95,7 @@ class Bundle {
   async envelope<Name extends OperationName>(name: Name, ...[input]: Arguments<Name>): Promise<Envelope> {
     const trace = startTrace();
     const ending = await this.#track(async () =>
-      withContent(await this.#executor.call(name, input ?? {}, trace)),
+      withContent(await this.#executor.call(name, ownInput(input), trace)),
     ).catch(toSheafError);
     return envelopeOf(this.#executor, name, trace, ending);
   }
@@ -98,17 +103,17 @@ class Bundle {
   /** Stores what `transform` makes of a document, and runs it again for as long as the head moves in between. */
   apply(id: string, transform: (document: string) => Promise<string> | string, options: ApplyOptions = {}) {
     return this.#track(async () => {
-      return (await applyTo(this.#executor, id, (bytes) => transform(decodeDocument(bytes)), options, this.#timeoutMs))
-        .result;
+      const onBytes = (bytes: Buffer) => transform(decodeDocument(bytes));
+      return asReceipt((await applyTo(this.#executor, id, onBytes, options, this.#timeoutMs)).result);
     });
   }
 
   importFolder(folder: string, options: ImportOptions = {}) {
-    return this.#track(async () => (await importFolder(this.#executor, folder, options)).result);
+    return this.#track(async () => asReceipt((await importFolder(this.#executor, folder, options)).result));
   }
 
   exportFolder(folder: string, options: ExportOptions = {}) {
-    return this.#track(async () => (await exportFolder(this.#executor, folder, options)).result);
+    return this.#track(async () => asReceipt((await exportFolder(this.#executor, folder, options)).result));
   }
 
   /** Each revision after `since` as it comes, until the loop is left, the signal aborts or the bundle is closed. */
@@ -126,21 +131,17 @@ class Bundle {
   }
 
   /** Waits for the calls that are under way, and lets go of the database or the connections. */
-  async close(): Promise<void> {
-    if (this.#closing.signal.aborted) return;
+  close(): Promise<void> {
     this.#closing.abort();
-    await Promise.allSettled(this.#running);
-    await this.#executor.close();
+    return (this.#closed ??= Promise.allSettled(this.#running).then(() => this.#executor.close()));
   }
 
   async #track<Result>(work: () => Promise<Result>): Promise<Result> {
     if (this.#closing.signal.aborted) throw usage('the bundle is closed');
-    const running = work();
+    const running = withSheafErrors(work);
     this.#running.add(running);
     try {
       return await running;
-    } catch (error) {
-      throw toSheafError(error);
     } finally {
       this.#running.delete(running);
     }
@@ -149,21 +150,24 @@ class Bundle {
 
 export type { Bundle };
 
+function connect({ dir, remote }: BundleOptions, settings: Settings): Promise<Executor> {
+  if (typeof dir === 'string' && remote === undefined) return connectLocal(dir, settings);
+  if (typeof remote === 'string' && dir === undefined) return connectRemote(remote, settings);
+  throw usage('give either dir, the path of a folder, or remote, the URL of a server');
+}
+
 /** Opens a bundle in a folder or on a server, and checks that the caller is let in. */
-export async function openBundle(where: string | BundleOptions): Promise<Bundle> {
-  const options = typeof where === 'string' ? { dir: where } : where;
-  const { dir, remote } = options;
-  const settings = settingsOf(options);
-  let executor;
-  if (dir !== undefined && remote === undefined) executor = await connectLocal(dir, settings);
-  else if (remote !== undefined && dir === undefined) executor = await connectRemote(remote, settings);
-  else throw usage('give either dir or remote');
-  const bundle = new Bundle(executor, settings.timeoutMs);
-  await bundle.call('whoami').catch(async (error: unknown) => {
-    await bundle.close();
-    throw error;
+export function openBundle(where: string | BundleOptions): Promise<Bundle> {
+  return withSheafErrors(async () => {
+    const options = typeof where === 'string' ? { dir: where } : { ...where };
+    const settings = settingsOf(options);
+    const bundle = new Bundle(await connect(options, settings), settings.timeoutMs);
+    await bundle.call('whoami').catch(async (error: unknown) => {
+      await bundle.close();
+      throw error;
+    });
+    return bundle;
   });
-  return bundle;
 }
 
 /** Makes a bundle in a folder unless it has one, and opens it. With `database`, its state lives in PostgreSQL. */
@@ -171,9 +175,7 @@ export async function initBundle(
   dir: string,
   options: CallerOptions & { database?: string; schema?: string } = {},
 ): Promise<Bundle> {
-  await initIn(dir, options, parseTimeout(options.timeout)).catch((error: unknown) =>
-    Promise.reject(toSheafError(error)),
-  );
+  await withSheafErrors(() => initIn(dir, options, parseTimeout(options.timeout)));
   return openBundle({ ...options, dir });
 }
 
@@ -183,8 +185,6 @@ export async function cloneBundle(
   dir: string,
   options: CallerOptions & { branch?: string } = {},
 ): Promise<Bundle> {
-  await cloneInto(dir, { url, branch: options.branch }, settingsOf(options), startTrace()).catch((error: unknown) =>
-    Promise.reject(toSheafError(error)),
-  );
+  await withSheafErrors(() => cloneInto(dir, { url, branch: options.branch }, settingsOf(options), startTrace()));
   return openBundle({ ...options, dir });
 }
