@@ -7,7 +7,8 @@ export function instantOf(text: string): number | undefined {
   const [, day, time = '00:00', zone = 'Z'] = ISO_DATE.exec(text) ?? [];
   if (day === undefined) return undefined;
   const instant = Date.parse(`${day}T${time}${zone.length === 3 ? `${zone}:00` : zone.toUpperCase()}`);
-  return Number.isNaN(instant) ? undefined : instant;
+  // JavaScript would take 30 February for a day in March.
+  return Number.isNaN(instant) || new Date(day).getUTCDate() !== Number(day.slice(-2)) ? undefined : instant;
 }
 
 /**

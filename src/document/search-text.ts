@@ -10,6 +10,8 @@ const LETTERS_WITHOUT_MARKS: Record<string, string> = {
   ı: 'i',
   ς: 'σ',
 };
+// These fold to letters or digits, and must not become part of the word before them: `Acme™`, `claim¹`, `1½`.
+const ATTACHED_SIGN = /[™℠№℃℉²³¹⁰⁴-⁹¼-¾⅐-⅞]/g;
 // eslint-disable-next-line no-control-regex
 const NOT_ASCII = /[^\u0000-\u007f]+/g;
 
@@ -18,24 +20,24 @@ export function foldText(text: string): string {
   return text.toLowerCase().replace(NOT_ASCII, (run) =>
     run
       .normalize('NFKD')
-      .replace(/[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f]/g, '')
+      .replace(/[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f\u00ad]/g, '')
       .toLowerCase()
       .replace(/[ßøæœłđıς]/g, (letter) => LETTERS_WITHOUT_MARKS[letter] ?? letter)
       .normalize('NFC'),
   );
 }
 
-let patterns: { unspaced: RegExp; separator: RegExp } | undefined;
+let patterns: { loner: RegExp; separator: RegExp } | undefined;
 
 /** Folded text in which only ASCII spaces and punctuation separate words, as both backends' indexes expect. */
 export function indexText(text: string): string {
-  return foldText(text).replace(NOT_ASCII, (run) => {
+  return text.toLowerCase().replace(NOT_ASCII, (run) => {
     // Built on first use: Unicode classes are slow to compile, and ASCII text never needs them.
-    patterns ??= {
-      unspaced: new RegExp(`[${UNSPACED}]|\\p{Extended_Pictographic}`, 'gu'),
+    const { loner, separator } = (patterns ??= {
+      loner: new RegExp(`[${UNSPACED}]|\\p{Extended_Pictographic}`, 'gu'),
       separator: new RegExp('[^\\p{L}\\p{N}\\p{M}\\p{Extended_Pictographic}]', 'gu'),
-    };
-    return run.replace(patterns.separator, ' ').replace(patterns.unspaced, ' $& ');
+    });
+    return foldText(run.replace(ATTACHED_SIGN, ' $& ')).replace(separator, ' ').replace(loner, ' $& ');
   });
 }
 
@@ -55,7 +57,7 @@ export interface Term {
 
 /** Any text is a query: `"quoted phrases"`, `word*`, and terms between spaces, all of which must match. */
 export function parseQuery(query: string): Term[] {
-  return [...query.matchAll(/"([^"]*[^"\s][^"]*)"(\*?)|\S+/g)].map(([whole, phrase, star]): Term => {
+  const terms = [...query.matchAll(/"\s*([^"\s][^"]*)"(\*?)|\S+/g)].map(([whole, phrase, star]): Term => {
     const text = phrase?.trim() ?? whole;
     const words = wordsOf(indexText(text));
     if (words.length === 0) return { words, prefix: false, literal: foldText(text) };
@@ -63,4 +65,13 @@ export function parseQuery(query: string): Term[] {
     const core = text.replace(/^["'([]+|["'.,;:!?*)\]]+$/g, '');
     return { words, prefix, literal: /^[#$@]|[+#%]$/.test(core) ? foldText(core) : undefined };
   });
+  return [...new Map(terms.map((term) => [JSON.stringify(term), term])).values()];
+}
+
+/** Whether a text matches every term. */
+export function holdsTerms(text: string, terms: readonly Term[]): boolean {
+  const [folded, spaced] = [foldText(text), ` ${wordsOf(indexText(text)).join(' ')} `];
+  return terms.every(({ words, prefix, literal }) =>
+    literal === undefined ? spaced.includes(` ${words.join(' ')}${prefix ? '' : ' '}`) : folded.includes(literal),
+  );
 }

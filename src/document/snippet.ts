@@ -3,21 +3,23 @@ import { foldText, indexText, type Term } from './search-text.js';
 const WIDTH = 160;
 const LEAD = 50;
 const STEP = 4096;
+const MAX_TERMS = 8;
+const MAX_PHRASE_WORDS = 8;
+const [INSIDE_WORD, OUTSIDE_WORD] = ['[a-z\\d\\u0080-\\uffff]', '[^a-z\\d\\u0080-\\uffff]'];
+
+/** Builds the function that gives the offset of a term in a short text, or -1. */
+function finderOf({ words, prefix, literal }: Term): (text: string) => number {
+  if (literal !== undefined) return (text) => sourceOffset(text, foldText, (folded) => folded.indexOf(literal));
+  const phrase = words.slice(0, MAX_PHRASE_WORDS).join(`${OUTSIDE_WORD}+`);
+  const pattern = new RegExp(`(?<!${INSIDE_WORD})${phrase}${prefix ? '' : `(?!${INSIDE_WORD})`}`);
+  return (text) => sourceOffset(text, indexText, (folded) => folded.search(pattern));
+}
 
 /** Builds the function that cuts a short passage around the first match out of a text. */
 export function snippetsFor(terms: readonly Term[]): (text: string) => string | undefined {
-  const matchers = terms.map(({ words, prefix, literal }) => {
-    if (literal !== undefined) return (text: string) => foldText(text).indexOf(literal);
-    const [inside, outside] = ['[a-z\\d\\u0080-\\uffff]', '[^a-z\\d\\u0080-\\uffff]'];
-    const pattern = new RegExp(`(?<!${inside})${words.join(`${outside}+`)}${prefix ? '' : `(?!${inside})`}`);
-    return (text: string) => {
-      const indexed = indexText(text);
-      const at = indexed.search(pattern);
-      return at <= 0 || indexed.length === text.length ? at : sourceOffset(text, at);
-    };
-  });
+  const finders = terms.slice(0, MAX_TERMS).map(finderOf);
   return (text) => {
-    for (const find of matchers) {
+    for (const find of finders) {
       for (let start = 0; start < text.length; start += STEP) {
         const at = find(text.slice(start, start + STEP + WIDTH));
         if (at >= 0) return passage(text, start + at);
@@ -27,12 +29,15 @@ export function snippetsFor(terms: readonly Term[]): (text: string) => string | 
   };
 }
 
-/** Folding changes lengths, so an offset in the indexed text is found in the source by bisection. */
-function sourceOffset(text: string, indexedOffset: number): number {
+/** Folding changes lengths, so what is found in folded text is then placed in its source by bisection. */
+function sourceOffset(text: string, fold: (text: string) => string, find: (folded: string) => number): number {
+  const folded = fold(text);
+  const at = find(folded);
+  if (at <= 0 || folded.length === text.length) return at;
   let [low, high] = [0, text.length];
   while (high - low > 8) {
     const middle = (low + high) >> 1;
-    if (indexText(text.slice(0, middle)).length <= indexedOffset) low = middle;
+    if (fold(text.slice(0, middle)).length <= at) low = middle;
     else high = middle;
   }
   return low;

@@ -20,25 +20,28 @@ export interface Filter {
   negated: boolean;
 }
 
+/** A single value is compared as such, so that the index gives its rows in the order of their ids. */
+function among(column: string, values: readonly string[]): Fragment {
+  return values.length === 1 ? fragment(`${column} = ?`, ...values) : fragment(`${column} IN ?`, values);
+}
+
 /** Text is equal as it is written, so `007` is not `7`; two dates are equal where they are the same instant. */
 function equalTo(name: string, values: readonly string[]): Fragment {
-  const tests = values.map((value) => {
-    const rank = rankOf(value);
-    return isDateRank(rank) ? fragment('rank = ?', rank) : fragment('rank = ? AND value = ?', rank, shortened(value));
-  });
-  const any = fragment(
-    tests.map(({ text }) => `(${text})`).join(' OR '),
-    ...tests.flatMap(({ parameters }) => parameters),
-  );
+  const ranks = values.map(rankOf);
+  const written = among('value', values.map(shortened));
   return allOf([
     fragment('name = ?', shortened(name)),
-    ...(values.length > 1 ? [fragment('rank IN ?', values.map(rankOf))] : []),
-    any,
+    among('rank', ranks),
+    ranks.some(isDateRank) ? anyOf([written, fragment('rank IN ?', ranks.filter(isDateRank))]) : written,
   ]);
 }
 
+function anyOf(tests: readonly Fragment[]): Fragment {
+  return { ...allOf(tests), text: tests.map(({ text }) => `(${text})`).join(' OR ') };
+}
+
 export function parseWhere(condition: string): Filter {
-  const [, name, operator, value = ''] = /^([^!<>=]*[^\s!<>=]) *(!=|<=|>=|<|>|=) *(.*)$/s.exec(condition) ?? [];
+  const [, name, operator = '', value = ''] = /^([^!<>=]*[^\s!<>=]) *(!=|<=|>=|<|>|=) *(.*)$/s.exec(condition) ?? [];
   if (name === undefined || value.startsWith('=')) {
     throw usage(`${JSON.stringify(condition)} is not a condition: write name=value, or use !=, <, <=, > or >=`, {
       details: { parameter: 'where' },
@@ -48,15 +51,21 @@ export function parseWhere(condition: string): Filter {
     const values = value.split(',');
     if (values.length > MAX_VALUES) throw usage(`a condition is over the limit of ${MAX_VALUES} values`);
     // A value may itself hold a comma.
-    return { rows: equalTo(name, [...new Set([...values, value])]), negated: operator === '!=' };
+    const wanted = new Set([value, ...values.map((item) => item.trim())]);
+    return { rows: equalTo(name, [...wanted]), negated: operator === '!=' };
   }
-  // A number is compared with numbers only, a date with dates, and text with text.
-  const rank = rankOf(value);
-  const [bound, edge] = operator?.startsWith('<') ? ['>=', rank.charAt(0)] : ['<', String(Number(rank.charAt(0)) + 1)];
-  return {
-    rows: fragment(`name = ? AND rank ${operator} ? AND rank ${bound} ?`, shortened(name), rank, edge),
-    negated: false,
-  };
+  // A month is text to other months, and its first day to dates.
+  const bounds = /^\d{4}-(?:0[1-9]|1[0-2])$/.test(value) ? [value, `${value}-01`] : [value];
+  const inRange = anyOf(bounds.map((bound) => beyond(operator, rankOf(bound))));
+  return { rows: allOf([fragment('name = ?', shortened(name)), inRange]), negated: false };
+}
+
+/** A number is compared with numbers only, a date with dates, and text with text. */
+function beyond(operator: string, rank: string): Fragment {
+  const kind = Number(rank.charAt(0));
+  return operator.startsWith('<')
+    ? fragment(`rank ${operator} ? AND rank >= ?`, rank, String(kind))
+    : fragment(`rank ${operator} ? AND rank < ?`, rank, String(kind + 1));
 }
 
 export function filtersOf({ type, tag = [], where = [] }: Parsed<typeof FILTERS> & { where?: string[] }): Filter[] {

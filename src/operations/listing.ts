@@ -1,6 +1,7 @@
-import { fieldNamed, type Fields, setOwn } from '../document/fields.js';
+import { fieldNamed, type Fields, scalarsOf, setOwn } from '../document/fields.js';
 import { idOf, isDocumentKey } from '../document/keys.js';
-import { compareText } from '../document/ordering.js';
+import { compareText, rankOf } from '../document/ordering.js';
+import { SheafError, usage } from '../output/errors.js';
 import type { Fragment, Sql } from '../store/backend.js';
 import { shortened } from '../store/index-values.js';
 import { countOf, fragment, slices, startsWith } from '../store/fragments.js';
@@ -11,6 +12,8 @@ import { type Filter, FILTERS, filtersOf, matchingIds } from './filters.js';
 import { defineRead } from './operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from './paging.js';
 import { flag, line, list, type Parsed } from './params.js';
+
+const MAX_FIELDS = 200;
 
 const PARAMS = {
   ...FILTERS,
@@ -49,6 +52,8 @@ export const listDocuments = defineRead({
       conditions: startsWith('id', input.prefix, caller.scope),
       size: pageSize(input),
     };
+    const extra = (input.fields ?? []).flatMap((names) => names.split(',')).map((name) => name.trim());
+    if (extra.length > MAX_FIELDS) throw usage(`the listing is over the limit of ${MAX_FIELDS} fields`);
     const { sort = 'id' } = input;
     const { rows, next_cursor } = await (sort === 'id'
       ? pageById(snapshot.sql, query, input)
@@ -60,13 +65,8 @@ export const listDocuments = defineRead({
     const count = whole
       ? rows.length
       : await countOf(snapshot.sql, `(${all.text}${ordered}) AS matching`, all.parameters);
-    const extra = (input.fields ?? []).flatMap((names) => names.split(',')).map((name) => name.trim());
-    const docs = (
-      await documentRows(
-        snapshot.sql,
-        rows.map(({ id }) => id),
-      )
-    ).map((row) => listedRow(row, extra));
+    const ids = rows.map(({ id }) => id);
+    const docs = (await documentRows(snapshot.sql, ids)).map((row) => listedRow(row, extra));
     return { count, docs, next_cursor };
   },
 });
@@ -122,6 +122,11 @@ interface Placed {
 async function pageByField(snapshot: Snapshot, { filters, conditions, size }: Query, input: Input, field: string) {
   const { sql } = snapshot;
   const [afterPlace, afterId, start] = placeOf<[string, string, number]>(input, '', '', snapshot.state.revision);
+  if (start < snapshot.state.floor) {
+    throw new SheafError('CONFLICT', 'gc has dropped history that this cursor needs; list again from the first page', {
+      details: { parameter: 'cursor' },
+    });
+  }
   const [direction, last] = input.desc ? [-1, '0'] : [1, '9'];
   const order = (a: Placed, b: Placed) => direction * compareText(a.place, b.place) || compareText(a.id, b.id);
   const changedKeys = await sql.all<{ key: string }>('SELECT DISTINCT key FROM history WHERE revision > ?', [start]);
@@ -159,12 +164,8 @@ async function placeAt(snapshot: Snapshot, id: string, field: string, revision: 
     (await changeAt(snapshot.sql, key, revision))?.version ??
     (await snapshot.sql.get<{ version: string }>(first, [spellingsOf(key), revision]))?.version;
   if (version === undefined) return undefined;
-  const { indexRows } = await import('../store/index-rows.js');
-  const { fields } = await indexRows([
-    await sourceOf(snapshot, { key, version, size: (await sizeOf(snapshot.sql, version)) ?? 0 }),
-  ]);
-  return fields
-    .filter(({ name }) => name === shortened(field))
-    .map(({ rank }) => rank)
-    .sort(compareText)[0];
+  const { readLeniently } = await import('../document/analysis.js');
+  const { bytes } = await sourceOf(snapshot, { key, version, size: (await sizeOf(snapshot.sql, version)) ?? 0 });
+  const values = scalarsOf(readLeniently(bytes).fields).filter(([name]) => name === field);
+  return values.map(([, value]) => rankOf(value.replaceAll('\0', '\ufffd'))).sort(compareText)[0];
 }

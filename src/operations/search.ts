@@ -1,5 +1,5 @@
 import { type Fields, scalarsOf } from '../document/fields.js';
-import { foldText, parseQuery, type Term } from '../document/search-text.js';
+import { foldText, holdsTerms, parseQuery, type Term } from '../document/search-text.js';
 import { findSections } from '../document/sections.js';
 import { passage, snippetsFor } from '../document/snippet.js';
 import { MAX_DOCUMENT_BYTES } from '../document/text.js';
@@ -37,10 +37,10 @@ export const search = defineRead({
       ...(fieldFilters.length > 0 ? [fragment(`id IN (${passing.text})`, ...passing.parameters)] : []),
     ];
     const page = { filters, limit: pageSize(input), offset };
-    const indexed = terms.length > 0 && terms.every(({ literal }) => literal === undefined);
+    const indexed = caller.scope === '' && terms.length > 0 && terms.every(({ literal }) => literal === undefined);
     const { ids, count } = await (indexed
       ? snapshot.backend.search.find(snapshot.sql, { terms, ...page })
-      : findLiterals(context, terms, page));
+      : findAmongCandidates(context, terms, page));
     const snippetOf = snippetsFor(terms);
     const results = [];
     for (const row of await documentRows(snapshot.sql, ids)) {
@@ -78,21 +78,29 @@ async function candidates({ backend, sql }: Snapshot, terms: Term[], filters: Fr
   return (await sql.all<{ id: string }>(`${all.text} ORDER BY 1`, all.parameters)).map(({ id }) => id);
 }
 
-/** The index holds no symbols, so a term such as `c++` is looked for in the text of each candidate. */
-async function findLiterals(
+/**
+ * For the queries that the index cannot answer alone. It holds no symbols, so a term such as `c++` is looked for in
+ * the text. And its order rests on how common words are in the whole store, which a caller with a scope must not learn.
+ */
+async function findAmongCandidates(
   context: ReadContext,
   terms: Term[],
   { filters, limit, offset }: { filters: Fragment[]; limit: number; offset: number },
 ) {
-  const literals = terms.flatMap(({ literal }) => literal ?? []);
-  const holdsAll = (text: string) => literals.every((literal) => text.includes(literal));
-  const [inTitle, elsewhere]: [string[], string[]] = [[], []];
+  const { snapshot, caller } = context;
   const worded = terms.filter(({ words }) => words.length > 0);
-  for (const ids of slices(terms.length === 0 ? [] : await candidates(context.snapshot, worded, filters), 1000)) {
-    for (const row of await documentRows(context.snapshot.sql, ids)) {
-      const { body, fields } = await readText(context, row);
-      if (holdsAll(foldText(row.title ?? ''))) inTitle.push(row.id);
-      else if (holdsAll(foldText(`${body}\n${fields}`))) elsewhere.push(row.id);
+  const found = terms.length === 0 ? [] : await candidates(snapshot, worded, filters);
+  const literals = terms.flatMap(({ literal }) => literal ?? []);
+  const holdsLiterals = async (row: DocumentRow) => {
+    const { body, fields } = await readText(context, row);
+    const folded = foldText(`${body}\n${fields}`);
+    return literals.every((literal) => folded.includes(literal));
+  };
+  const [inTitle, elsewhere]: [string[], string[]] = [[], []];
+  for (const ids of slices(caller.scope === '' ? found : found.sort(), 1000)) {
+    for (const row of await documentRows(snapshot.sql, ids)) {
+      if (row.title !== null && holdsTerms(row.title, terms)) inTitle.push(row.id);
+      else if (literals.length === 0 || (await holdsLiterals(row))) elsewhere.push(row.id);
     }
   }
   const ids = [...inTitle, ...elsewhere];

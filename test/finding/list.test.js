@@ -1,0 +1,112 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { compareText, rankOf } from '../../src/document/ordering.ts';
+import { bundleWith, failsWith, note } from '../scripting/support.js';
+
+const withField = (name, values) =>
+  Object.fromEntries(Object.entries(values).map(([id, value]) => [`${id}.md`, note('', `${name}: ${value}\n`)]));
+const idsOf = async (bundle, query) => (await bundle.call('list', query)).docs.map(({ id }) => id).join(' ');
+
+test('filters are ANDed, a list matches on any item, and a malformed document fails nothing', async () => {
+  const { cli, bundle } = await bundleWith({
+    'a.md': '---\ntype: Task\ntags: red\nstatus: open\nowner: {team: kiln}\n---\n',
+    'b.md': '---\ntype: Task\ntags: [red, blue]\nstatus: blocked\ndone: false\n---\n',
+    'c.md': '---\ntype: Note\ntags: [blue]\nstatus: "open, mostly"\nversion: 2\n---\n',
+    'd.md': '---\ntype: [\n',
+    'e.md': Buffer.from([0xff]),
+  });
+  const args = ['list', '--type', 'Task', '--tag', 'red', '--where', 'status=open,done', '--fields', 'owner.team,done'];
+  expect(await cli.ok(args)).toMatchObject({ count: 1, docs: [{ id: 'a', 'owner.team': 'kiln', done: null }] });
+  for (const [query, ids] of [
+    [{ tag: ['red', 'blue'] }, 'b'],
+    [{ where: 'status = open, blocked' }, 'a b'],
+    [{ where: 'status=open, mostly' }, 'a c'],
+    [{ where: 'tags!=red' }, 'c d e'],
+    [{ where: ['owner.team=kiln', 'status!=blocked,done'] }, 'a'],
+    [{ where: 'done=false' }, 'b'],
+    [{ where: "status=' OR 1=1 --" }, ''],
+    [{ prefix: '%' }, ''],
+    [{ desc: true }, 'e d c b a'],
+  ])
+    expect(await idsOf(bundle, query), JSON.stringify(query)).toBe(ids);
+  const [row] = (await bundle.call('list', { prefix: 'c', fields: 'version' })).docs;
+  expect(row).toMatchObject({ version: expect.stringMatching(/^sha256:/), 'frontmatter.version': 2 });
+  for (const where of ['status', '=open', 'a==b', '']) await failsWith(bundle.call('list', { where }), 'USAGE');
+});
+
+test('numerals are ordered as numbers however they are stored, and are equal only as written', async () => {
+  const sizes = { a: '10', b: '9.50', c: '"007"', d: '-2', e: 'large', f: '12345678901234567891', g: '' };
+  const { bundle } = await bundleWith(withField('size', sizes));
+  expect(await idsOf(bundle, { sort: 'size' })).toBe('d c b a f e g');
+  expect(await idsOf(bundle, { sort: 'size', desc: true })).toBe('e f a b c d g');
+  expect(await idsOf(bundle, { where: ['size>=9.5', 'size<=12345678901234567890'] })).toBe('a b');
+  expect([await idsOf(bundle, { where: 'size=007' }), await idsOf(bundle, { where: 'size=7' })]).toEqual(['c', '']);
+});
+
+test('the rank of a numeral orders it exactly', () => {
+  const thousandths = fc.oneof(fc.bigInt(-2000n, 2000n), fc.bigInt());
+  const numeral = (value) =>
+    `${value < 0n ? '-' : ''}${String(value).replace('-', '').padStart(4, '0').replace(/...$/, '.$&')}`;
+  const property = fc.property(thousandths, thousandths, (a, b) => {
+    expect(compareText(rankOf(numeral(a)), rankOf(numeral(b)))).toBe(Math.sign(Number(a - b)));
+  });
+  fc.assert(property, { seed: 5, numRuns: 1000 });
+});
+
+test('dates are compared as instants, and with a month', async () => {
+  const dates = {
+    a: '2031-03-02',
+    b: '2031-03-02T01:00:00+02:00',
+    c: '2031-02-28 12:00',
+    d: '2031-02-30',
+    e: '2031-04',
+  };
+  const { bundle } = await bundleWith(withField('due', dates));
+  expect(await idsOf(bundle, { sort: 'due' })).toBe('c b a d e');
+  expect(await idsOf(bundle, { where: 'due<2031-03-02' })).toBe('b c');
+  expect(await idsOf(bundle, { where: 'due=2031-03-02T00:00Z' })).toBe('a');
+  expect(await idsOf(bundle, { where: 'due>=2031-03' })).toBe('a b e');
+});
+
+const numbered = (count) =>
+  withField('size', Object.fromEntries(Array.from({ length: count }, (_, at) => [`n${at}`, (at * 7) % 10])));
+
+test('a cut listing gives the total and a cursor', async () => {
+  const { cli, bundle } = await bundleWith(numbered(260));
+  const { count, docs, next_cursor } = await cli.ok(['list']);
+  const rest = await cli.ok(['list', '--cursor', next_cursor, '--limit', 0]);
+  expect([count, docs.length, rest.count, rest.next_cursor]).toEqual([260, 100, 260, undefined]);
+  expect([...docs, ...rest.docs]).toEqual((await bundle.call('list', { limit: 0 })).docs);
+});
+
+test.each([{}, { desc: true }, { sort: 'size' }, { sort: 'size', desc: true }, { sort: 'size', type: 'Note' }])(
+  'cursors neither skip nor repeat a row while others write: %j',
+  async (query) => {
+    const { bundle } = await bundleWith(numbered(30));
+    const order = (await idsOf(bundle, query)).split(' ');
+    const edits = fc.sample(fc.tuple(fc.constantFrom(...order), fc.nat(12)), { seed: 5, numRuns: 200 });
+    const seen = [];
+    let cursor;
+    do {
+      const page = await bundle.call('list', { ...query, limit: 4, cursor });
+      seen.push(...page.docs.map(({ id }) => id));
+      cursor = page.next_cursor;
+      const updates = edits.splice(0, 5).map(([id, size]) => ({ op: 'doc.update', id, set: { size } }));
+      const churn = [
+        { op: 'doc.write', id: `n${seen.length}-new`, set: { size: seen.length % 10 } },
+        { op: 'doc.delete', id: `n${seen.length - 8}-new` },
+      ];
+      if (cursor) await bundle.call('batch', { requests: [...updates, ...churn] });
+    } while (cursor);
+    expect(seen.filter((id) => !id.endsWith('-new'))).toEqual(order);
+    expect(new Set(seen).size).toBe(seen.length);
+  },
+);
+
+test('a sorted cursor whose history gc has dropped is refused', async () => {
+  const { bundle } = await bundleWith(numbered(3));
+  const { next_cursor: cursor } = await bundle.call('list', { sort: 'size', limit: 1 });
+  await bundle.call('doc.update', { id: 'n0', set: { size: 99 } });
+  await bundle.call('gc', { keep_days: 0, yes: true });
+  await failsWith(bundle.call('list', { sort: 'size', cursor }), 'CONFLICT');
+});
