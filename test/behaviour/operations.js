@@ -105,12 +105,13 @@ async function atomicBatches({ ok, fails }) {
   const requests = [
     { op: 'doc.write', id: 'a', body: 'a' },
     { op: 'promote', doc_key: 'b', content: ALL_BYTES },
-    { op: 'pull', doc_key: 'b' },
+    { op: 'import', files: [{ path: 'c', content: ALL_BYTES }] },
+    { op: 'pull', doc_key: 'c' },
   ];
-  expect(await fails('batch', { requests: [...requests, requests[0]] }, 'ALREADY_EXISTS')).toMatchObject({ index: 3 });
+  expect(await fails('batch', { requests: [...requests, requests[0]] }, 'ALREADY_EXISTS')).toMatchObject({ index: 4 });
   await fails('batch', { requests: [{ op: 'gc' }] }, 'USAGE');
   const { revision, results } = await ok('batch', { requests });
-  expect([revision, results[2].content_base64]).toEqual([2, ALL_BYTES.toString('base64')]);
+  expect([revision, results[3].content_base64]).toEqual([2, ALL_BYTES.toString('base64')]);
 }
 
 async function membership({ ok, fails, each }) {

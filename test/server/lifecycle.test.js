@@ -117,6 +117,17 @@ test('reads are answered while a write waits for the lock', async (context) => {
   expect(await write).toMatchObject({ ok: true, revision: 2 });
 });
 
+test('long work keeps the connection alive for a client that asks, and the envelope follows', async (context) => {
+  const team = await served(context, '--timeout', 170);
+  const release = holdWriteLock(team);
+  const options = { token: team.token, headers: { 'sheaf-heartbeat': 50 } };
+  const { outgoing, reply } = begin(team.url, 'POST', '/v1/ops/batch', options);
+  await once(outgoing.end(JSON.stringify({ requests: [{ op: 'doc.update', id: 'absent', title: 'x' }] })), 'response');
+  release();
+  const { status, bytes, json } = await reply;
+  expect([status, `${bytes}`[0], json().error.code]).toEqual([200, ' ', 'NOT_FOUND']);
+});
+
 test('a lock that outlasts the timeout is a retryable 503', async (context) => {
   const team = await served(context, '--timeout', 0.1);
   context.onTestFinished(holdWriteLock(team));
