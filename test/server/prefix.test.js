@@ -68,6 +68,7 @@ const PROBES = [
   ['blobs', {}],
   ['search', { words: 'fern', limit: 1 }],
   ['search', { words: 'fern moss' }],
+  ['search', { words: 'reed sedge' }],
   ['search', { words: 'salar*' }],
   ['search', { words: 'c++' }],
   ['search', { words: '++' }],
