@@ -30,21 +30,30 @@ export function requestFile(lines) {
   return path;
 }
 
-/** Milliseconds for a running command to answer lines, each sent only when the one before has been answered. */
-export async function timeConversation(cwd, args, lines, { warmUp = [], env } = {}) {
-  const { child, ended } = startSheaf(args, { cwd, env, input: 'open' });
+/** A running command that answers a line with a line. A failure ends the benchmark. */
+export function openConversation(cwd, args) {
+  const { child, ended } = startSheaf(args, { cwd, input: 'open' });
   child.stdout.removeAllListeners('data');
   const answers = createInterface({ input: child.stdout });
-  const ask = async (line) => {
-    child.stdin.write(line);
-    const [answer] = await once(answers, 'line');
-    if (/"ok":false|"isError":true|"error":/.test(answer)) throw new Error(answer);
+  return {
+    async ask(line) {
+      child.stdin.write(line);
+      const [answer] = await once(answers, 'line');
+      if (answer.includes('"error":{')) throw new Error(answer);
+      return answer;
+    },
+    end() {
+      child.stdin.end();
+      return ended;
+    },
   };
-  for (const line of warmUp) await ask(line);
-  const ms = await timeCall(async () => {
+}
+
+/** Milliseconds to have lines answered, each sent only when the one before has been. */
+export async function timeConversation(cwd, args, lines, greeting) {
+  const { ask, end } = openConversation(cwd, args);
+  if (greeting) await ask(greeting);
+  return timeCall(async () => {
     for (const line of lines) await ask(line);
-  });
-  child.stdin.end();
-  await ended;
-  return ms;
+  }).finally(end);
 }

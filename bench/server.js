@@ -61,8 +61,7 @@ async function mcpReads(bundle) {
   const calls = Array.from({ length: 1000 }, (_, at) =>
     rpcLine(at + 1, 'tools/call', { name: 'doc_read', arguments: { id: idOf(at) } }),
   );
-  const perCall = async () =>
-    (await timeConversation(bundle, ['mcp'], calls, { warmUp: [MCP_GREETING] })) / calls.length;
+  const perCall = async () => (await timeConversation(bundle, ['mcp'], calls, MCP_GREETING)) / calls.length;
   const [ms, empty] = await inTurn(5, perCall, timeEmptyNode);
   times('A read through an open MCP connection', ms, 'empty Node', empty, atMost(0.1));
 }

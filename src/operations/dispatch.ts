@@ -142,9 +142,11 @@ export class Call {
   private async sharedWrite(operation: Of<'write'>): Promise<Outcome> {
     const { sharedWrite } = await import('../git/shared-write.js');
     const requestId = (this.request.input.request_id as string | undefined) ?? this.trace.id;
-    // What arrives with the fetch is not this write's news.
-    const host = { ...(await this.taskContext(await this.identify(), [])), warn: () => undefined };
-    return sharedWrite(host, {
+    // Warnings about the documents that arrive with the fetch are not this write's news.
+    const news: Warning[] = [];
+    const warn = (warning: Warning) => void (warning.code === 'ROSTER_MERGED' && news.push(warning));
+    const host = { ...(await this.taskContext(await this.identify(), [])), warn };
+    const outcome = await sharedWrite(host, {
       requestId,
       run: async (transaction) => {
         const caller = await this.admit(transaction);
@@ -160,6 +162,8 @@ export class Call {
         };
       },
     });
+    const warnings = [...outcome.warnings, ...news];
+    return news.length === 0 ? outcome : { ...outcome, warnings, result: { ...outcome.result, warnings } };
   }
 
   private async admit(transaction: Transaction): Promise<Caller> {

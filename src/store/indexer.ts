@@ -10,6 +10,8 @@ const GROUPS_AHEAD = 3;
 /** Below this many documents, starting a thread costs more than it saves. */
 const DOCUMENTS_WORTH_A_THREAD = 400;
 
+const WORKER_OPTIONS = { execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 12 } };
+
 export type Indexable = Readable & { key: string; size: number; sameBody?: boolean };
 
 /** Derives index rows from documents. With many, a second thread parses while this one writes. */
@@ -38,7 +40,7 @@ export class Indexer {
 
   private async start(): Promise<Worker> {
     const threads = await import('node:worker_threads');
-    return (this.worker ??= new threads.Worker(new URL('index-worker.cjs', import.meta.url), { execArgv: [] })
+    return (this.worker ??= new threads.Worker(new URL('index-worker.cjs', import.meta.url), WORKER_OPTIONS)
       .on('message', (rows: IndexRows) => {
         this.waiting.shift()?.resolve(rows);
         if (this.waiting.length === 0) this.worker?.unref();

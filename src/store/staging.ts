@@ -5,7 +5,7 @@ import { uniqueName } from './files.js';
 
 /** Content up to this size lives in the database. */
 export const INLINE_BYTES = 1024 * 1024;
-const MEMORY_BYTES = 32 * 1024 * 1024;
+const MEMORY_BYTES = 4 * 1024 * 1024;
 
 /** Bytes that a write can use. With neither `inline` nor `upload`, the store has them already. */
 export interface Content {
@@ -91,7 +91,7 @@ export class Staging {
 /** Made out here so that the closure does not keep the bytes in memory. */
 function spooled(fd: number, position: number, size: number): () => Buffer {
   return () => {
-    const bytes = Buffer.allocUnsafe(size);
+    const bytes = Buffer.allocUnsafeSlow(size);
     if (readSync(fd, bytes, 0, size, position) !== size) throw new Error('a temporary file was cut short');
     return bytes;
   };

@@ -3,11 +3,11 @@ import type { SearchIndex } from '../backend.js';
 import { allOf, countOf } from '../fragments.js';
 
 // The text arrives folded and cut into words, so the simplest tokenizer will do. The index keeps no copy of it.
-// A large write gathers 16 MiB of index in memory before it writes any, which saves it most of the merging.
+// A large write gathers 8 MiB of index in memory before it writes any, which saves it most of the merging.
 export const CREATE_SEARCH_TABLES = `
 CREATE TABLE search_ids (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
 CREATE VIRTUAL TABLE search USING fts5(title, body, tokenize = 'ascii', content = '', contentless_delete = 1);
-INSERT INTO search (search, rank) VALUES ('hashsize', 16777216);
+INSERT INTO search (search, rank) VALUES ('hashsize', 8388608);
 `;
 
 /** Words hold only letters and digits, so quotes are all that they need. */
