@@ -19,6 +19,8 @@ export interface Command {
   summary: string;
   /** As usage shows them: `<id>` is needed, `[folder]` is not, and `<words>...` takes the rest. */
   operands?: readonly string[];
+  /** What an operand can be, for completion. */
+  choices?: Record<string, readonly string[]>;
   flags?: Flags;
   /** What follows `sheaf`, or a whole line where it has `sheaf` in it. */
   examples: readonly string[];
@@ -79,6 +81,11 @@ class OperationCommand implements Command {
 
   get summary(): string {
     return this.additions.summary ?? this.operation().summary;
+  }
+
+  get choices(): Command['choices'] {
+    const { params } = this.operation();
+    return Object.fromEntries(this.operands.map((operand) => [operand, params[operandName(operand)]?.choices ?? []]));
   }
 
   get writes(): boolean {

@@ -1,6 +1,5 @@
 import yargs, { type Argv } from 'yargs';
 import { type Command, flagName, type Flags, GLOBAL_FLAGS } from './command.js';
-import { matchCommand, PARSER_CONFIGURATION } from './parse.js';
 
 const WIDTH = 100;
 const ABOUT = 'Markdown documents and blobs in SQLite, shared through Git, with compare-and-swap on every write.';
@@ -24,25 +23,15 @@ export function flagNote({ form, required, choices }: Flags[string]): string {
   return notes.filter(Boolean).join(', ');
 }
 
-function program(args: readonly string[] = []): Argv {
-  return yargs(args)
-    .scriptName('sheaf')
-    .locale('en')
-    .help(false)
-    .version(false)
-    .exitProcess(false)
-    .wrap(WIDTH)
-    .parserConfiguration(PARSER_CONFIGURATION);
+function program(): Argv {
+  return yargs([]).scriptName('sheaf').locale('en').help(false).version(false).exitProcess(false).wrap(WIDTH);
 }
 
 function withFlags(builder: Argv, flags: Flags, group: string): Argv {
   for (const [name, flag] of Object.entries(flags)) {
     const note = flagNote(flag);
-    builder.option(flagName(name), {
-      type: flag.form === 'flag' ? 'boolean' : 'string',
-      describe: note ? `${flag.about} (${note})` : flag.about,
-      group,
-    });
+    const value = flag.form === 'flag' ? '' : ` <${flag.form === 'integer' ? 'n' : 'value'}>`;
+    builder.option(flagName(name) + value, { describe: note ? `${flag.about} (${note})` : flag.about, group });
   }
   return builder;
 }
@@ -65,35 +54,15 @@ export async function commandHelp(command: Command): Promise<string> {
 }
 
 /** The help of `sheaf` itself, or of a family such as `sheaf doc`. */
-export async function overviewHelp(commands: readonly Command[], family?: string): Promise<string> {
-  const shown = commands.filter(({ name }) => family === undefined || name.startsWith(`${family} `));
-  const width = Math.max(...shown.map(({ name }) => name.length));
-  const list = shown.map(({ name, summary }) => `  ${name.padEnd(width)}  ${summary}\n`).join('');
-  const flags = await withFlags(program(), GLOBAL_FLAGS, 'Flags of every command:').getHelp();
-  const examples = (family ? shown : commands.slice(0, 4)).flatMap((command) => exampleLines(command).slice(0, 1));
-  return withExamples(
-    `sheaf ${family ? `${family} ` : ''}<command> [flags]\n\n${ABOUT}\n\nCommands:\n${list}\n${flags}`,
-    examples,
+export async function overviewHelp(groups: Record<string, readonly Command[]>, family?: string): Promise<string> {
+  const all = Object.values(groups).flat();
+  const members = all.filter(({ name }) => name.startsWith(`${family} `));
+  const width = Math.max(...all.map(({ name }) => name.length));
+  const lists = Object.entries(family === undefined ? groups : { Commands: members }).map(([heading, commands]) =>
+    [`${heading}:`, ...commands.map(({ name, summary }) => `  ${name.padEnd(width)}  ${summary}`)].join('\n'),
   );
-}
-
-/** What could stand where the last word is being typed. */
-export async function completions(commands: readonly Command[], args: readonly string[]): Promise<string[]> {
-  const [previous = '', current = ''] = ['', '', ...args].slice(-2);
-  const { command, words } = matchCommand(commands, args.slice(0, -1));
-  const flags = { ...command?.flags, ...GLOBAL_FLAGS };
-  const awaited = previous.startsWith('--') ? flags[previous.slice(2).replaceAll('-', '_')] : undefined;
-  if (awaited && awaited.form !== 'flag') return [...(awaited.choices ?? [])];
-  const builder = program();
-  if (current.startsWith('-')) withFlags(builder, flags, 'Flags:');
-  else if (!command) {
-    const paths = commands
-      .map(({ name }) => name.split(' '))
-      .filter((path) => words.every((word, at) => path[at] === word));
-    for (const next of new Set(paths.flatMap((path) => path[words.length] ?? []))) builder.command(next, next);
-  }
-  // Under zsh, yargs puts a description after each candidate.
-  return (await builder.getCompletion([current]))
-    .map((line) => line.replace(/:.*/s, ''))
-    .filter((word) => word.startsWith(current));
+  const flags = await withFlags(program(), GLOBAL_FLAGS, 'Flags of every command:').getHelp();
+  const usage = `${family === undefined ? 'sheaf' : `sheaf ${family}`} <command> [flags]`;
+  const examples = (family ? members : all.slice(0, 4)).flatMap((command) => exampleLines(command).slice(0, 1));
+  return withExamples([usage, ABOUT, ...lists, flags].join('\n\n'), examples);
 }

@@ -1,12 +1,15 @@
 import { connectLocal, connectRemote, credentialsOf, parseTimeout, type Settings } from '../client/connect.js';
 import type { Executor } from '../client/executor.js';
+import { parseServerUrl } from '../client/http.js';
 import { onlyLocal } from '../operations/dispatch.js';
 import type { OperationName } from '../operations/table.js';
 import type { Origin, Outcome, Trace } from '../output/envelope.js';
 import { usage } from '../output/errors.js';
+import type { Chunks } from '../store/backend.js';
 import { findBundle } from '../store/layout.js';
+import { savedToken } from './logins.js';
 import type { Scanned } from './parse.js';
-import type { ProgressLine } from './progress.js';
+import { ProgressLine, withProgress } from './progress.js';
 import { isTerminal, STDERR, STDIN, type Terminal } from './terminal.js';
 
 /** One run of a command: its input, and the bundle that it is about. */
@@ -20,6 +23,7 @@ export class Invocation {
   /** Set by a command that prints its own answers, once one of its writes has landed. */
   committed = false;
   private connection: Promise<Executor> | undefined;
+  private watched: boolean | undefined;
   private progressLine: ProgressLine | undefined;
 
   constructor(
@@ -61,21 +65,23 @@ export class Invocation {
     return parseTimeout(seconds === undefined ? undefined : /^\d*\.?\d+$/.test(seconds) ? Number(seconds) : NaN);
   }
 
-  async settings(token = this.terminal.env.SHEAF_TOKEN || undefined): Promise<Settings> {
+  settings(token = this.terminal.env.SHEAF_TOKEN || undefined): Settings {
     const { env } = this.terminal;
-    const watched = await isTerminal(STDERR);
-    const interactive = watched && (await isTerminal(STDIN));
-    if (watched) this.progressLine ??= new (await import('./progress.js')).ProgressLine();
     return {
       credentials: credentialsOf(this.text('actor') ?? (env.SHEAF_ACTOR || undefined), token),
       timeoutMs: this.timeoutMs,
-      git: { environment: () => env, interactive: () => interactive, workingFolder: '.' },
-      progress: this.progressLine?.update,
+      git: { environment: () => env, interactive: () => isTerminal(STDERR) && isTerminal(STDIN), workingFolder: '.' },
+      progress: this.progress,
     };
   }
 
-  get progress(): Settings['progress'] {
-    return this.progressLine?.update;
+  readonly progress = (step: string, done?: number, total?: number): void => {
+    if (this.isWatched()) (this.progressLine ??= new ProgressLine(this.trace.startedAt)).update(step, done, total);
+  };
+
+  /** The same bytes. At a terminal, their passing shows as progress. */
+  counted(step: string, chunks: Chunks, size = 0): Chunks {
+    return Array.isArray(chunks) || !this.isWatched() ? chunks : withProgress(chunks, step, size, this.progress);
   }
 
   executor(): Promise<Executor> {
@@ -99,17 +105,14 @@ export class Invocation {
     await (await this.connection?.catch(() => undefined))?.close();
   }
 
+  private isWatched(): boolean {
+    return (this.watched ??= isTerminal(STDERR));
+  }
+
   private async connect(): Promise<Executor> {
     const { dir, remote } = this.selection();
-    if (remote === undefined) {
-      const settings = await this.settings();
-      return connectLocal(dir ?? findBundle(this.terminal.cwd()), settings);
-    }
-    const saved = async () =>
-      (await import('./logins.js')).savedToken(
-        this.terminal,
-        (await import('../client/http.js')).parseServerUrl(remote).origin,
-      );
-    return connectRemote(remote, await this.settings(this.terminal.env.SHEAF_TOKEN || (await saved())));
+    if (remote === undefined) return connectLocal(dir ?? findBundle(this.terminal.cwd()), this.settings());
+    const token = this.terminal.env.SHEAF_TOKEN || savedToken(this.terminal, parseServerUrl(remote).origin);
+    return connectRemote(remote, this.settings(token));
   }
 }

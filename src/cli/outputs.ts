@@ -14,7 +14,7 @@ import { dirname, resolve } from 'node:path';
 import { codeOf, SheafError, usage } from '../output/errors.js';
 import type { Chunks } from '../store/backend.js';
 import { createFile, uniqueName } from '../store/files.js';
-import { OutputFailure, print, STDOUT } from './terminal.js';
+import { OutputFailure, print, STDERR, STDOUT } from './terminal.js';
 
 export function isStdout(path: string): boolean {
   if (path === '-' || path === '/dev/stdout' || path === '/dev/fd/1') return true;
@@ -41,9 +41,12 @@ function finalPath(path: string): string {
 export async function writeOutput(path: string, chunks: Chunks): Promise<void> {
   if (isStdout(path)) return stream(STDOUT, chunks);
   if (path === '') throw usage('the output path is empty');
+  // Replacing the file behind `3>>log` would lose what it held.
+  const inherited = path === '/dev/stderr' ? STDERR : /^\/(?:dev|proc\/self)\/fd\/(\d+)$/.exec(path)?.[1];
+  if (inherited !== undefined) return stream(Number(inherited), chunks);
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
-    if (stats?.isDirectory()) throw usage(`${path} is a folder; name a file`);
+    if (stats?.isDirectory() || path.endsWith('/')) throw usage(`${path} is a folder; name a file`);
     if (stats && !stats.isFile()) {
       const fd = openSync(path, 'w');
       return await stream(fd, chunks).finally(() => closeSync(fd));

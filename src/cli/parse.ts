@@ -1,12 +1,12 @@
 import parser from 'yargs-parser';
 import { type Fields, setOwn, typedValue, type Value } from '../document/fields.js';
-import { redact } from '../git/remote-url.js';
 import { usage } from '../output/errors.js';
 import { nearest } from '../output/suggest.js';
 import { type Command, flagName, type Flags, GLOBAL_FLAGS, operandName } from './command.js';
+import { withoutSecrets } from './secrets.js';
 
 /** Every value stays the text that was typed, and a flag takes the next argument whatever that looks like. */
-export const PARSER_CONFIGURATION = {
+const PARSER_CONFIGURATION = {
   'camel-case-expansion': false,
   'dot-notation': false,
   'parse-numbers': false,
@@ -78,12 +78,12 @@ export function checkFlags(
 ): void {
   const all = { ...GLOBAL_FLAGS, ...flags };
   if (unknown !== undefined) {
-    const guess = nearest(unknown, Object.keys(all).map(flagName));
+    const guess = unknown === 'v' ? 'version' : nearest(unknown, Object.keys(all).map(flagName));
     const typed = args.find((arg) => arg.replace(/^--?|=.*/gs, '') === unknown) ?? `--${unknown}`;
-    const advice = guess ? `did you mean --${guess}?` : 'an argument that starts with - goes after --';
-    throw usage(`unknown flag ${typed.replace(/=.*/s, '')}; ${advice}`, {
+    const dashAdvice = typed.startsWith('--') ? '' : '; an argument that starts with - goes after --';
+    throw usage(`unknown flag ${typed.replace(/=.*/s, '')}${guess ? `; did you mean --${guess}?` : dashAdvice}`, {
       details: { flag: unknown, suggestion: guess && `--${guess}` },
-      help: guess && args.map((arg) => redact(arg === typed ? arg.replace(/^[^=]*/, `--${guess}`) : arg)),
+      help: guess && args.map((arg) => withoutSecrets(arg === typed ? arg.replace(/^[^=]*/, `--${guess}`) : arg)),
     });
   }
   const [, problem, name] = /^(.*): (.*)$/.exec(fault ?? '') ?? [];
@@ -97,17 +97,35 @@ export function checkFlags(
   }
 }
 
+/** A number's digits, without those that only place the decimal point. */
+function significantDigits(numeral: string): string {
+  return /[1-9](?:\d*[1-9])?/.exec(numeral.replace(/e.*|\./gi, ''))?.[0] ?? '';
+}
+
+function parseJson(field: string, text: string): Value {
+  let value: Value;
+  try {
+    value = JSON.parse(text) as Value;
+  } catch (error) {
+    throw usage(`the value of ${field} is not JSON: ${(error as Error).message}`);
+  }
+  const numerals =
+    text
+      .replace(/\\./g, '')
+      .replace(/"[^"]*"/g, '')
+      .match(/\d[\d.e+-]*/gi) ?? [];
+  const inexact = numerals.find((numeral) => significantDigits(numeral) !== significantDigits(String(Number(numeral))));
+  if (inexact === undefined) return value;
+  throw usage(`the number ${inexact.slice(0, 100)} in ${field} would lose digits; put it in quotes to keep it as text`);
+}
+
 function parsePairs(name: string, pairs: readonly string[]): Fields {
   const fields: Fields = {};
   for (const pair of pairs) {
     const equals = pair.indexOf('=');
     if (equals < 1) throw usage(`--${flagName(name)} needs name=value, not ${JSON.stringify(pair.slice(0, 100))}`);
     const [field, text] = [pair.slice(0, equals), pair.slice(equals + 1)];
-    try {
-      setOwn(fields, field, name === 'set_json' ? (JSON.parse(text) as Value) : typedValue(text));
-    } catch (error) {
-      throw usage(`the value of ${field} is not JSON: ${(error as Error).message}`);
-    }
+    setOwn(fields, field, name === 'set_json' ? parseJson(field, text) : typedValue(text));
   }
   return fields;
 }
@@ -125,6 +143,7 @@ export function inputOf({ values, operands }: Scanned, command: Command): Record
     if (rest.length === 0 && operand.startsWith('<')) throw usage(`${command.name} needs ${operand}`);
     if (rest.length > 0) input[operandName(operand)] = operand.endsWith('...') ? rest.splice(0) : rest.shift();
   }
-  if (rest[0] !== undefined) throw usage(`unexpected argument ${JSON.stringify(redact(rest[0]).slice(0, 100))}`);
+  if (rest[0] !== undefined)
+    throw usage(`unexpected argument ${JSON.stringify(withoutSecrets(rest[0]).slice(0, 100))}`);
   return input;
 }

@@ -1,16 +1,19 @@
 import { writeSync } from 'node:fs';
+import type { Chunks } from '../store/backend.js';
 import { STDERR } from './terminal.js';
 
 const QUIET_MS = 300;
 const REDRAW_MS = 100;
+const MIB = 1024 * 1024;
 const CLEAR_LINE = '\r\u001b[K';
 
 /** One line on a terminal that says what long work is doing. Quick work never shows it. */
 export class ProgressLine {
   private text = '';
   private timer: NodeJS.Timeout | undefined;
-  private readonly startedAt = Date.now();
   private drawnAt = 0;
+
+  constructor(private readonly startedAt: number) {}
 
   readonly update = (step: string, done?: number, total?: number): void => {
     this.text = done === undefined ? step : `${step} ${done}${total === undefined ? '' : `/${total}`}`;
@@ -31,5 +34,14 @@ export class ProgressLine {
     if (now - this.startedAt < QUIET_MS || now - this.drawnAt < REDRAW_MS) return;
     this.drawnAt = now;
     writeSync(STDERR, `${CLEAR_LINE}${this.text}... `);
+  }
+}
+
+export async function* withProgress(chunks: Chunks, step: string, size: number, update: ProgressLine['update']) {
+  let done = 0;
+  for await (const chunk of chunks) {
+    done += chunk.length;
+    if (done >= MIB) update(`${step} MiB`, Math.floor(done / MIB), Math.floor(size / MIB) || undefined);
+    yield chunk;
   }
 }

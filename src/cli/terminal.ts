@@ -1,5 +1,6 @@
 import { fstatSync, write, writeSync } from 'node:fs';
 import type { Readable } from 'node:stream';
+import { isatty } from 'node:tty';
 import { codeOf } from '../output/errors.js';
 import { sleep } from '../store/waiting.js';
 
@@ -22,8 +23,8 @@ export class OutputFailure extends Error {
   }
 }
 
-export async function isTerminal(fd: number): Promise<boolean> {
-  return fstatSync(fd).isCharacterDevice() && (await import('node:tty')).isatty(fd);
+export function isTerminal(fd: number): boolean {
+  return fstatSync(fd).isCharacterDevice() && isatty(fd);
 }
 
 function writeInBackground(fd: number, bytes: Uint8Array, offset: number): Promise<number> {

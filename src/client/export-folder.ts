@@ -11,7 +11,7 @@ import {
   statSync,
 } from 'node:fs';
 import { dirname, relative } from 'node:path';
-import { foldersOf, parseKey } from '../document/keys.js';
+import { foldCase, foldersOf, parseKey } from '../document/keys.js';
 import type { Trace } from '../output/envelope.js';
 import { codeOf, hasCode, SheafError, toSheafError, usage } from '../output/errors.js';
 import { runningVersion, versionOf } from '../store/digest.js';
@@ -53,11 +53,21 @@ class Destination {
     return lstatSync(`${this.root}/${path}`, { throwIfNoEntry: false });
   }
 
-  /** Where a key's file is: a name that was typed on a Mac may be in NFD. */
-  locate(path: string): string {
-    const decomposed = path.normalize('NFD');
-    const exists = (candidate: string) => !this.blocker(candidate) && this.stats(candidate) !== undefined;
-    return decomposed !== path && !exists(path) && exists(decomposed) ? decomposed : path;
+  /** Where a key's file is, or goes: any name on the way may be in NFD, if it was typed on a Mac. */
+  locate(key: string): string {
+    if (key.normalize('NFD') === key) return key;
+    const exists = (path: string) => !this.blocker(path) && this.stats(path) !== undefined;
+    const names: string[] = [];
+    for (const name of key.split('/')) {
+      names.push([name, name.normalize('NFD')].find((spelling) => exists([...names, spelling].join('/'))) ?? name);
+    }
+    return names.join('/');
+  }
+
+  /** Equal for two spellings of one file, as on a file system that ignores letter case. */
+  identity(path: string): string {
+    const stats = this.stats(path);
+    return `${stats?.dev} ${stats?.ino} ${foldCase(path.normalize('NFC'))}`;
   }
 
   /** Undefined where nothing is there, and `other` for what is not a regular file. */
@@ -94,36 +104,43 @@ async function plan(
   recorded: ReadonlyMap<string, string>,
   force: boolean,
 ) {
-  const [removals, writes, conflicts] = [
-    new Set<string>(),
-    new Map<string, Wanted>(),
-    [] as { path: string; reason: string }[],
-  ];
+  const removals = new Set<string>();
+  const writes = new Map<string, Wanted>();
+  const conflicts: { path: string; reason: string }[] = [];
   for (const [name, version] of recorded) {
     if (wanted.has(name)) continue;
-    const path = destination.locate(parseKey(name));
+    const path = destination.locate(name);
     const found = await destination.version(path);
     if (found === undefined || found === 'other') continue;
     if (found === version || force) removals.add(path);
-    else conflicts.push({ path, reason: 'it was edited, and its key is gone' });
+    else conflicts.push({ path, reason: 'it was edited, and its key is gone; --force removes it' });
   }
+  const leaving = new Set([...removals].map((path) => destination.identity(path)));
+
+  /** Why a file must not be written. */
+  function objection(name: string, path: string, found: string | undefined): string | undefined {
+    const blocker = destination.blocker(path);
+    if (blocker !== undefined && force) removals.add(blocker);
+    if (blocker !== undefined && !removals.has(blocker))
+      return `${blocker} is a file or a link, not a folder; --force replaces it`;
+    if (found === 'other' && destination.stats(path)?.isDirectory()) {
+      const emptied = destination.filesIn(path).every((file) => removals.has(file));
+      return emptied ? undefined : 'a folder with other files is in its place; move that away';
+    }
+    if (found === undefined || found === recorded.get(name) || force) return undefined;
+    return recorded.has(name)
+      ? 'it was edited; import it first, or add --force'
+      : 'no export wrote it; --force replaces it';
+  }
+
   for (const [name, object] of wanted) {
     const path = destination.locate(name);
-    const [blocker, found] = [destination.blocker(path), await destination.version(path)];
-    const isFolder = found === 'other' && destination.stats(path)?.isDirectory();
-    if (blocker !== undefined && !removals.has(blocker))
-      conflicts.push({ path, reason: `${blocker} is a file or a link, not a folder` });
-    else if (isFolder && destination.filesIn(path).some((file) => !removals.has(file)))
-      conflicts.push({ path, reason: 'a folder is in its place' });
-    else if (found === object.version) continue;
-    else if (found === undefined || isFolder || found === recorded.get(name) || force) writes.set(path, object);
-    else
-      conflicts.push({
-        path,
-        reason: recorded.has(name)
-          ? 'it was edited; import it first, or add --force'
-          : 'no export wrote it; --force replaces it',
-      });
+    let found = await destination.version(path);
+    if (found !== undefined && leaving.size > 0 && leaving.has(destination.identity(path))) found = undefined;
+    if (found === object.version) continue;
+    const reason = objection(name, path, found);
+    if (reason === undefined) writes.set(path, object);
+    else conflicts.push({ path, reason });
   }
   const [first] = conflicts;
   if (!first) return { removals, writes };
@@ -163,6 +180,7 @@ export async function exportFolder(
   trace?: Trace,
   progress?: (step: string, done?: number, total?: number) => void,
 ) {
+  if (folder === '') throw usage('the folder is empty text');
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) throw usage(`${folder} is not a folder`);
   const outcome = await executor.call('export', { prefix: given }, trace);
   const { store, prefix, revision, objects } = outcome.result;
@@ -184,7 +202,8 @@ export async function exportFolder(
         some.map(async ([path, object]) => {
           await writeObject(executor, destination, path, object);
           versions.set(path.normalize('NFC'), object.version);
-          progress?.('Writing', ++written, writes.size);
+          written++;
+          progress?.('Writing', written, writes.size);
         }),
       );
     }
@@ -193,7 +212,7 @@ export async function exportFolder(
     failure.details.completed = { written, removed: removals.size };
     throw failure;
   } finally {
-    writeRecord(folder, store, prefix, new Map([...versions].sort(([a], [b]) => (a < b ? -1 : 1))));
+    writeRecord(folder, store, prefix, versions);
   }
   return { ...outcome, result: { exported: objects.length, written, removed: removals.size, revision } };
 }

@@ -20,7 +20,7 @@ export const batch = commandFor('batch', {
     const { file, atomic, ...options } = invocation.input as { file?: string; atomic?: true };
     if (!atomic && Object.keys(options).length > 0)
       throw usage('--request-id and --shared go with --atomic; without it, each request carries its own');
-    if (file === undefined && (await isTerminal(STDIN))) throw usage('name a file of requests, or - to type them');
+    if (file === undefined && isTerminal(STDIN)) throw usage('name a file of requests, or - to type them');
     const executor = await invocation.executor();
     const chunks = chunksOf(openInput(invocation.terminal, file ?? '-'));
     let lines = '';

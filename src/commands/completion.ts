@@ -1,5 +1,6 @@
+import { candidates } from '../cli/candidates.js';
 import type { Command } from '../cli/command.js';
-import { print, STDOUT } from '../cli/terminal.js';
+import { print, STDOUT, type Terminal } from '../cli/terminal.js';
 import { choice } from '../operations/params.js';
 
 const ASK = 'sheaf --get-yargs-completions';
@@ -7,8 +8,12 @@ const ASK = 'sheaf --get-yargs-completions';
 /** Each asks Sheaf for the candidates, and offers file names where there are none. */
 const SCRIPTS = {
   bash: `_sheaf() {
-  local IFS=$'\\n'
-  COMPREPLY=($(compgen -W "$(${ASK} "\${COMP_WORDS[@]:0:COMP_CWORD+1}")" -- "\${COMP_WORDS[COMP_CWORD]}"))
+  local word
+  COMPREPLY=()
+  while IFS= read -r word; do
+    printf -v word %q "$word"
+    COMPREPLY+=("$word")
+  done < <(${ASK} "\${COMP_WORDS[@]:0:COMP_CWORD+1}")
 }
 complete -o default -F _sheaf sheaf
 `,
@@ -24,27 +29,27 @@ compdef _sheaf sheaf
 `,
 };
 
-const shell = choice('The shell', ['bash', 'zsh', 'fish']);
+const SHELLS = ['bash', 'zsh', 'fish'] as const;
 
 export const completion: Command = {
   name: 'completion',
-  summary: 'Print the script that completes commands and flags in bash, zsh or fish',
+  summary: 'Print the script that completes commands, flags and ids in bash, zsh or fish',
   operands: ['[shell]'],
+  choices: { '[shell]': SHELLS },
   examples: ['source <(sheaf completion bash)', 'sheaf completion fish > ~/.config/fish/completions/sheaf.fish'],
   async run({ input, terminal }) {
-    await print(
-      STDOUT,
-      SCRIPTS[shell.parse(input.shell ?? /(zsh|fish)$/.exec(terminal.env.SHELL ?? '')?.[1] ?? 'bash', 'shell')],
-    );
+    const shell = input.shell ?? /(zsh|fish)$/.exec(terminal.env.SHELL ?? '')?.[1] ?? 'bash';
+    await print(STDOUT, SCRIPTS[choice('', SHELLS).parse(shell, 'the shell')]);
     return 0;
   },
 };
 
-/** Answers a completion script. The words are the command line up to the cursor. */
-export async function complete(commands: readonly Command[], words: readonly string[]): Promise<number> {
-  const found = await (
-    await import('../cli/help.js')
-  ).completions(commands, words[0] === 'sheaf' ? words.slice(1) : words);
-  await print(STDOUT, found.map((word) => `${word}\n`).join(''));
+/** Answers a completion script. The arguments are the words of the command line up to the cursor, as typed. */
+export async function complete(commands: readonly Command[], terminal: Terminal): Promise<number> {
+  const words = terminal.args.map((word) => word.replace(/^['"]|['"]$|\\(.)/g, '$1'));
+  const args = /(?:^|\/)sheaf(?:\.cjs)?$/.test(words[0] ?? '') ? words.slice(1) : words;
+  const found = await candidates(commands, { ...terminal, args });
+  // A shell that has stopped listening wants no error either.
+  await print(STDOUT, found.map((word) => `${word}\n`).join('')).catch(() => undefined);
   return 0;
 }

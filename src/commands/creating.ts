@@ -42,7 +42,7 @@ export const clone = commandOver('clone', () => CREATING_OPERATIONS.clone, {
     return cloneBundle(
       folder ?? selected ?? folderNamedAfter(input.url),
       input,
-      await invocation.settings(),
+      invocation.settings(),
       invocation.trace,
       invocation.report,
     );
@@ -56,7 +56,7 @@ export const migrate = commandOver('migrate', () => CREATING_OPERATIONS.migrate,
     return migrateBundle(
       invocation.bundleFolder('migrate'),
       invocation.input,
-      await invocation.settings(),
+      invocation.settings(),
       invocation.trace,
       invocation.report,
     );

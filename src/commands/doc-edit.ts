@@ -8,10 +8,10 @@ import { editFlags } from './doc-apply.js';
 
 /** The editor is a shell command, as it is for Git. Where stdout is not a terminal, it is kept for the receipt. */
 async function runEditor({ env }: Terminal, path: string): Promise<void> {
-  const editor = env.VISUAL || env.EDITOR || ((await isTerminal(STDIN)) ? 'vi' : undefined);
+  const editor = env.VISUAL || env.EDITOR || (isTerminal(STDIN) ? 'vi' : undefined);
   if (editor === undefined) throw usage('set VISUAL or EDITOR to the editor to open');
   const { spawnSync } = await import('node:child_process');
-  const stdio = [STDIN, (await isTerminal(STDOUT)) ? STDOUT : STDERR, STDERR];
+  const stdio = [STDIN, isTerminal(STDOUT) ? STDOUT : STDERR, STDERR];
   const { status, signal, error } = spawnSync('/bin/sh', ['-c', `${editor} "$@"`, 'sh', path], { stdio });
   if (status === 0) return;
   throw new SheafError(

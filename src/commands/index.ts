@@ -17,13 +17,16 @@ import { serve } from './serve.js';
 import { sharingCommands } from './sharing.js';
 import { upkeepCommands } from './upkeep.js';
 
+/** The commands under the headings that help shows. */
+export const COMMAND_GROUPS: Record<string, readonly Command[]> = {
+  Documents: [init, docWrite, docRead, docUpdate, docApply, docEdit, docMove, docDelete, docHistory, docDiff],
+  'Files and folders': [promote, pull, deleteObject, importFolder, exportFolder],
+  Finding: [list, blobs, search, linkAdd, linkShow, linkList, status],
+  'History and scripting': [history, restore, revert, changes, batch],
+  Sharing: [clone, ...sharingCommands],
+  'Members and servers': [...memberCommands, login, logout, serve, mcp],
+  Upkeep: [...upkeepCommands, migrate, completion],
+};
+
 /** The option table: parsing, help, completions and the command reference all come from it, in this order. */
-export const COMMANDS: readonly Command[] = [
-  ...[init, docWrite, docRead, docUpdate, docApply, docEdit, docMove, docDelete, docHistory, docDiff],
-  ...[promote, pull, deleteObject, importFolder, exportFolder],
-  ...[list, blobs, search, linkAdd, linkShow, linkList, status],
-  ...[history, restore, revert, changes, batch],
-  ...[clone, ...sharingCommands],
-  ...[...memberCommands, login, logout, serve, mcp],
-  ...[...upkeepCommands, migrate, completion],
-];
+export const COMMANDS: readonly Command[] = Object.values(COMMAND_GROUPS).flat();

@@ -13,7 +13,7 @@ async function serverOf(invocation: Invocation): Promise<URL> {
 
 /** At a terminal, one line that is not echoed. */
 async function readToken(terminal: Terminal): Promise<string> {
-  if (!(await isTerminal(STDIN))) return readText(openInput(terminal, '-'));
+  if (!isTerminal(STDIN)) return readText(openInput(terminal, '-'));
   const lines = (await import('node:readline')).createInterface({ input: terminal.stdin(), terminal: true });
   await print(STDERR, 'Token: ');
   const typed = await new Promise<string>((resolve) => lines.once('line', resolve).once('close', () => resolve('')));
@@ -31,7 +31,7 @@ export const login: Command = {
     const url = await serverOf(invocation);
     const token = (await readToken(invocation.terminal)).trim();
     if (token === '') throw usage('stdin had no token');
-    const executor = await connectRemote(url.href, await invocation.settings(token));
+    const executor = await connectRemote(url.href, invocation.settings(token));
     invocation.ran = executor;
     const outcome = await executor.call('whoami', {}, invocation.trace).finally(() => executor.close());
     await (await import('../cli/logins.js')).saveToken(invocation.terminal, url.origin, token);

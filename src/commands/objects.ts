@@ -1,6 +1,6 @@
 import { commandFor } from '../cli/command.js';
 import { openInput } from '../cli/inputs.js';
-import { writeOutput } from '../cli/outputs.js';
+import { isStdout, writeOutput } from '../cli/outputs.js';
 import { isDocumentKey } from '../document/keys.js';
 import { documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
 import { ALLOW_EMPTY } from './doc-write.js';
@@ -15,8 +15,9 @@ export const promote = commandFor('promote', {
   ],
   run(invocation) {
     const { file, ...input } = invocation.input as { file: string; doc_key: string };
-    const { content, piped, size = 0 } = openInput(invocation.terminal, file);
+    const { content: source, piped, size = 0 } = openInput(invocation.terminal, file);
     if (size > MAX_DOCUMENT_BYTES && isDocumentKey(input.doc_key)) throw documentTooLarge();
+    const content = source instanceof Uint8Array ? source : invocation.counted('Storing', source, size);
     return invocation.call('promote', { allow_empty: !piped, ...input, content });
   },
 });
@@ -27,7 +28,9 @@ export const pull = commandFor('pull', {
   async run(invocation) {
     const { out, ...input } = invocation.input as { out: string };
     const outcome = await invocation.call('pull', input);
-    await writeOutput(out, outcome.content ?? []);
+    const { content = [], result } = outcome;
+    // Progress would be drawn over whatever the reader of a pipe shows.
+    await writeOutput(out, isStdout(out) ? content : invocation.counted('Writing', content, result.size_bytes));
     return outcome;
   },
 });

@@ -36,7 +36,7 @@ export const serve: Command = {
     const port = integer('').parse(typed, 'port');
     if (port > 65_535) throw invalid('port', 'at most 65535');
     if (hostname === '') throw invalid('host', 'an address; 0.0.0.0 is all of them');
-    const host = await openHost(invocation.bundleFolder('serve'), await invocation.settings());
+    const host = await openHost(invocation.bundleFolder('serve'), invocation.settings());
     const log = createLog();
     try {
       const revision = await host.store.read(({ state }) => Promise.resolve(state.revision));

@@ -116,14 +116,19 @@ async function dueSteps(
   const stale = [];
   const differing = [];
   const seen = new Set<string>();
+  const removed = new Set<string>();
   for (const step of steps) {
-    const { key, content, expected } = step;
-    if (content && seen.size === seen.add(key.replace(/\.md$/i, '.md')).size) {
+    const { key, content } = step;
+    const object = key.replace(/\.md$/i, '.md');
+    if (content && seen.has(object)) {
       throw new SheafError('CONFLICT', `two files would both be stored as ${key}`, {
         details: { key, other_key: key },
       });
     }
-    const head = await transaction.head(key);
+    (content ? seen : removed).add(object);
+    // A file that was renamed from `a.md` to `a.MD` is new, since the deletion of its old name comes first.
+    const renamed = content && removed.has(object);
+    const [head, expected] = renamed ? [] : [await transaction.head(key), step.expected];
     // Equal bytes are still offered to the store, since that repairs them where they are damaged.
     if (content && content.version === head?.version) transaction.keep(content);
     // A file that was not edited has nothing to say about a head that has moved on.

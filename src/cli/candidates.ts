@@ -1,0 +1,52 @@
+import { typedId } from '../document/keys.js';
+import { startTrace } from '../output/envelope.js';
+import { type Command, flagName, GLOBAL_FLAGS } from './command.js';
+import { Invocation } from './invocation.js';
+import { matchCommand, scan } from './parse.js';
+import type { Terminal } from './terminal.js';
+
+const MOST_NAMES = 2000;
+const ID_OPERANDS = ['<id>', '<from>', '<to>'];
+
+/** What could stand where the last argument is being typed. With none, a shell offers file names. */
+export async function candidates(commands: readonly Command[], terminal: Terminal): Promise<string[]> {
+  const typed = terminal.args.slice(terminal.args[0] === 'help' && terminal.args.length > 1 ? 1 : 0);
+  const [previous = '', current = ''] = ['', '', ...typed].slice(-2);
+  const { command, words, rest } = matchCommand(commands, typed.slice(0, -1));
+  const flags = { ...command?.flags, ...GLOBAL_FLAGS };
+  const scanned = scan(rest, flags);
+  const stored = (kind: 'ids' | 'keys') => storedNames(new Invocation(terminal, scanned, startTrace()), kind, current);
+  const fitting = (all: readonly string[] = []) => [...new Set(all)].filter((word) => word.startsWith(current));
+  const awaited = Object.entries(flags).find(
+    ([name, { form }]) => previous === `--${flagName(name)}` && form !== 'flag',
+  );
+  if (awaited) return awaited[0] === 'doc_key' ? stored('keys') : fitting(awaited[1].choices);
+  if (current.startsWith('-')) return fitting(Object.keys(flags).map((name) => `--${flagName(name)}`));
+  if (!command) {
+    const paths = commands.map(({ name }) => name.split(' '));
+    const begun = paths.filter((path) => words.every((word, at) => path[at] === word));
+    return fitting(begun.flatMap((path) => path[words.length] ?? []));
+  }
+  const operand = command.operands?.[scanned.operands.length] ?? '';
+  if (/^(?:doc|link) /.test(command.name) && ID_OPERANDS.includes(operand)) return stored('ids');
+  return fitting(command.choices?.[operand]);
+}
+
+/** From a local bundle only, so that pressing Tab never waits for a server. */
+async function storedNames(invocation: Invocation, kind: 'ids' | 'keys', prefix: string): Promise<string[]> {
+  try {
+    if (invocation.selection().remote !== undefined) return [];
+    const page = { prefix, limit: MOST_NAMES };
+    const { count, docs } = (await invocation.call('list', page)).result;
+    const keys = (docs as { id: string }[]).map(({ id }) => `${id}.md`);
+    const blobs = kind === 'keys' ? (await invocation.call('blobs', page)).result : { count: 0, blobs: [] };
+    // Given only some of the names, a shell would fill in more than all of them have in common.
+    if (Math.max(count, blobs.count) > MOST_NAMES) return [];
+    return kind === 'ids' ? keys.map(typedId) : [...keys, ...blobs.blobs.map(({ key }) => key)];
+  } catch {
+    // An error has no place in a half-typed line; running the command reports it.
+    return [];
+  } finally {
+    await invocation.close();
+  }
+}
