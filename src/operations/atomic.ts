@@ -72,8 +72,8 @@ export function atomicBatch(table: Readonly<Record<string, Operation>>) {
           const attach = (extras: object) => void Object.assign(outcome, extras);
           outcome.result = await operation.run(own, { ...context, snapshot: transaction, warn, attach });
           diffs.push(transaction.takeStep());
-          const { result, warnings } = await withContent(outcome);
-          results.push(warnings.length > 0 ? { ...result, warnings } : result);
+          const { result, warnings, retargeted } = await withContent(outcome);
+          results.push({ ...result, ...(retargeted && { retargeted }), ...(warnings.length > 0 && { warnings }) });
         } catch (error) {
           throw numbered(error, index);
         }
