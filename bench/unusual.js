@@ -100,7 +100,9 @@ async function eachInterface(dir, bundle) {
       (input) => timeSheaf(dir, commandLine(op, input)),
       (input) => batch.ask(`${JSON.stringify({ op, ...input })}\n`),
       (input) => post(op, input),
-      tools.includes(name) && ((input) => mcp.ask(rpcLine(calls, 'tools/call', { name, arguments: input }))),
+      tools.includes(name) &&
+        !(op === 'doc.read' && about === '30 MiB') &&
+        ((input) => mcp.ask(rpcLine(calls, 'tools/call', { name, arguments: input }))),
       (input) => bundle.call(op, input),
     ];
     const times = await inTurn(
@@ -108,7 +110,7 @@ async function eachInterface(dir, bundle) {
       ...ways.map((way) => () => way && timeCall(() => way(inputFor(++calls)))),
     );
     console.log(
-      `| \`${op.replace('.', ' ')}\`, ${about} | ${times.map((ms) => (ms ? Number(ms.toPrecision(2)) : 'no tool')).join(' | ')} |`,
+      `| \`${op.replace('.', ' ')}\`, ${about} | ${times.map((ms) => (ms ? Number(ms.toPrecision(2)) : 'not offered')).join(' | ')} |`,
     );
   }
   await Promise.all([batch.end(), mcp.end(), server.stop()]);

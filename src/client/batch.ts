@@ -112,8 +112,14 @@ export async function runAtomicBatch(
     const outcome = await executor.call('batch', { ...options, requests }, trace);
     const { results, diffs, replayed } = outcome.result;
     endingOf = (_line, index) => {
-      const result: { warnings?: Outcome['warnings'] } = results[index] ?? {};
-      return { ...outcome, result: { ...result, replayed }, diff: diffs[index], warnings: result.warnings ?? [] };
+      const { retargeted, ...result }: Partial<Pick<Outcome, 'warnings' | 'retargeted'>> = results[index] ?? {};
+      return {
+        ...outcome,
+        result: { ...result, replayed },
+        diff: diffs[index],
+        retargeted,
+        warnings: result.warnings ?? [],
+      };
     };
   } catch (error) {
     const cause = (failure = toSheafError(error));

@@ -1,9 +1,10 @@
 import { foldCase, ROSTER_KEY, sameObject } from '../document/keys.js';
 import { type Member, readStoredRoster } from '../document/roster.js';
 import { documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
-import { SheafError } from '../output/errors.js';
+import { hasCode, SheafError } from '../output/errors.js';
 import type { Backend, Chunks, Sql } from './backend.js';
 import { checked, collect, damaged, versionOf } from './digest.js';
+import { sizeOf } from './history.js';
 import type { Row } from './schema.js';
 import type { Content } from './staging.js';
 
@@ -97,13 +98,31 @@ export class Snapshot {
     ]);
     if (!row) throw damaged(version, null, key);
     if (row.bytes === null) {
-      return {
-        size: row.size,
-        read: (sql) => checked(this.backend.large.read(version, sql), { version, size: row.size, key }),
-      };
+      const read = (sql?: Sql) => checked(this.backend.large.read(version, sql), { version, size: row.size, key });
+      return { size: row.size, read: (sql) => (sql ? read(sql) : this.unlessReclaimed(version, read())) };
     }
     const actual = versionOf(row.bytes);
     if (actual !== version) throw damaged(version, actual, key);
     return row.bytes;
+  }
+
+  /** A stream outlives its snapshot, so `gc` may have taken its content meanwhile. That is no damage. */
+  private async *unlessReclaimed(version: string, chunks: Chunks): AsyncGenerator<Uint8Array> {
+    try {
+      yield* chunks;
+    } catch (error) {
+      if (
+        !hasCode(error, 'INTEGRITY_MISMATCH') ||
+        (await this.backend.read((sql) => sizeOf(sql, version))) !== undefined
+      )
+        throw error;
+      throw new SheafError(
+        'TRANSIENT',
+        'the object was replaced and reclaimed while it was being read; read it again',
+        {
+          details: { reason: 'reclaimed' },
+        },
+      );
+    }
   }
 }

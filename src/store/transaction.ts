@@ -155,11 +155,13 @@ export class Transaction extends Snapshot {
     const { key, after } = change;
     const earlier = this.touched.get(key);
     const before = earlier ? earlier.before : change.before;
+    // A new document under a key that another has just left came from nowhere: it is marked with its own key.
+    const moved = earlier?.moved && !earlier.after ? key : earlier?.moved;
     this.buffer.setHead(foldCase(key), after);
     this.step.push(change);
     if (key === ROSTER_KEY) this.buffer.memo.clear();
     if (before === after) this.touched.delete(key);
-    else this.touched.set(key, earlier ? { ...change, before, moved: change.moved ?? earlier.moved } : change);
+    else this.touched.set(key, earlier ? { ...change, before, moved: change.moved ?? moved } : change);
   }
 
   /** For good: a roster that later brings the same id back does not bring the tokens back. */
