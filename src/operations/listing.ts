@@ -1,17 +1,12 @@
-import { fieldNamed, type Fields, scalarsOf, setOwn } from '../document/fields.js';
-import { idOf, isDocumentKey } from '../document/keys.js';
-import { compareText, rankOf } from '../document/ordering.js';
-import { SheafError, usage } from '../output/errors.js';
-import type { Fragment, Sql } from '../store/backend.js';
-import { shortened } from '../store/index-values.js';
+import { fieldNamed, type Fields, setOwn } from '../document/fields.js';
+import { usage } from '../output/errors.js';
+import type { Sql } from '../store/backend.js';
 import { countOf, fragment, slices, startsWith } from '../store/fragments.js';
-import { changeAt, sizeOf, spellingsOf } from '../store/history.js';
-import { sourceOf } from '../store/indexer.js';
-import type { Snapshot } from '../store/snapshot.js';
-import { type Filter, FILTERS, filtersOf, matchingIds } from './filters.js';
+import { FILTERS, filtersOf, matchingIds } from './filters.js';
 import { defineRead } from './operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from './paging.js';
 import { flag, line, list, type Parsed } from './params.js';
+import { pageByField, type Query } from './sorted-page.js';
 
 const MAX_FIELDS = 200;
 
@@ -25,12 +20,6 @@ const PARAMS = {
 };
 
 type Input = Parsed<typeof PARAMS>;
-
-interface Query {
-  filters: Filter[];
-  conditions: Fragment[];
-  size: number;
-}
 
 export interface DocumentRow {
   id: string;
@@ -108,64 +97,4 @@ async function pageById(sql: Sql, { filters, conditions, size }: Query, input: I
     size + 1,
   ]);
   return cutPage(rows, size, ({ id }) => [id]);
-}
-
-interface Placed {
-  id: string;
-  place: string;
-}
-
-/**
- * A document keeps the place that it had when the first page was read, so an edit to its sort field cannot carry it
- * across the cursor. The index gives that place for unchanged documents, and history for the few that changed.
- */
-async function pageByField(snapshot: Snapshot, { filters, conditions, size }: Query, input: Input, field: string) {
-  const { sql } = snapshot;
-  const [afterPlace, afterId, start] = placeOf<[string, string, number]>(input, '', '', snapshot.state.revision);
-  if (start < snapshot.state.floor) {
-    throw new SheafError('CONFLICT', 'gc has dropped history that this cursor needs; list again from the first page', {
-      details: { parameter: 'cursor' },
-    });
-  }
-  const [direction, last] = input.desc ? [-1, '0'] : [1, '9'];
-  const order = (a: Placed, b: Placed) => direction * compareText(a.place, b.place) || compareText(a.id, b.id);
-  const changedKeys = await sql.all<{ key: string }>('SELECT DISTINCT key FROM history WHERE revision > ?', [start]);
-  const changed = changedKeys
-    .map(({ key }) => key)
-    .filter(isDocumentKey)
-    .map(idOf);
-  const unchanged = matchingIds(filters, [
-    ...conditions,
-    ...(changed.length > 0 ? [fragment('NOT (id IN ?)', changed)] : []),
-  ]);
-  const past = afterId
-    ? fragment(`place ${input.desc ? '<' : '>'} ? OR (place = ? AND id > ?)`, afterPlace, afterPlace, afterId)
-    : fragment('1 = 1');
-  const rows = await sql.all<Placed>(
-    `WITH placed AS MATERIALIZED (
-       SELECT id, coalesce((SELECT min(rank || '') FROM fields AS f WHERE f.id = m.id AND name = ?), '${last}') AS place FROM (${unchanged.text}) AS m
-     ) SELECT id, place FROM placed WHERE ${past.text} ORDER BY place${input.desc ? ' DESC' : ''}, id LIMIT ?`,
-    [shortened(field), ...unchanged.parameters, ...past.parameters, size + 1],
-  );
-  const moved = matchingIds(filters, [...conditions, fragment('id IN ?', changed)]);
-  for (const { id } of changed.length > 0 ? await sql.all<{ id: string }>(moved.text, moved.parameters) : []) {
-    const row = { id, place: (await placeAt(snapshot, id, field, start)) ?? last };
-    if (!afterId || order(row, { id: afterId, place: afterPlace }) > 0) rows.push(row);
-  }
-  return cutPage(changed.length > 0 ? rows.sort(order) : rows, size, ({ id, place }) => [place, id, start]);
-}
-
-/** The rank of a field at a revision, or in the first version after it. */
-async function placeAt(snapshot: Snapshot, id: string, field: string, revision: number): Promise<string | undefined> {
-  const key = `${id}.md`;
-  const first =
-    'SELECT version FROM history WHERE key IN ? AND revision > ? AND version IS NOT NULL ORDER BY revision LIMIT 1';
-  const version =
-    (await changeAt(snapshot.sql, key, revision))?.version ??
-    (await snapshot.sql.get<{ version: string }>(first, [spellingsOf(key), revision]))?.version;
-  if (version === undefined) return undefined;
-  const { readLeniently } = await import('../document/analysis.js');
-  const { bytes } = await sourceOf(snapshot, { key, version, size: (await sizeOf(snapshot.sql, version)) ?? 0 });
-  const values = scalarsOf(readLeniently(bytes).fields).filter(([name]) => name === field);
-  return values.map(([, value]) => rankOf(value.replaceAll('\0', '\ufffd'))).sort(compareText)[0];
 }

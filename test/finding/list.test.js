@@ -103,6 +103,19 @@ test.each([{}, { desc: true }, { sort: 'size' }, { sort: 'size', desc: true }, {
   },
 );
 
+test('a sorted listing whose rows are edited as it is read needs no history from before its last page', async () => {
+  const { bundle } = await bundleWith(numbered(10));
+  const order = (await idsOf(bundle, { sort: 'size' })).split(' ');
+  const page = (cursor) => bundle.call('list', { sort: 'size', limit: 3, cursor });
+  const first = await page();
+  await bundle.call('doc.update', { id: order[0], set: { size: -1 } });
+  await bundle.call('doc.update', { id: order[8], set: { seen: true } });
+  const second = await page(first.next_cursor);
+  await bundle.call('gc', { keep_days: 0, yes: true });
+  await bundle.call('doc.update', { id: order[0], set: { size: 6.5 } });
+  expect((await page(second.next_cursor)).docs.map(({ id }) => id)).toEqual(order.slice(6, 9));
+});
+
 test('a sorted cursor whose history gc has dropped is refused', async () => {
   const { bundle } = await bundleWith(numbered(3));
   const { next_cursor: cursor } = await bundle.call('list', { sort: 'size', limit: 1 });

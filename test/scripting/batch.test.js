@@ -148,6 +148,13 @@ describe('--atomic', () => {
     expect(await bundle.call('verify')).toMatchObject({ objects: 1, versions: 1 });
   });
 
+  test('says where a read was retargeted', async () => {
+    const { cli, bundle } = await bundleWith({ 'old.md': note('') });
+    await bundle.call('doc.move', { id: 'old', new_id: 'new' });
+    const { answers } = await batch(cli, jsonLines([{ op: 'doc.read', id: 'old', follow: true }]), '--atomic');
+    expect(answers).toMatchObject([{ retargeted: { from: 'old', to: 'new', revision: 2 } }]);
+  });
+
   test('holds no lock while its input is still arriving', async () => {
     const { cli } = await bundleWith();
     const { child, ended } = converse(cli, ['batch', '-', '--atomic']);

@@ -100,6 +100,14 @@ test('other documents that held a former key keep their history', async () => {
   await failsWith(text('a.md', 3), 'NOT_FOUND');
 });
 
+test('a key that one batch moved away and wrote anew is purged without the history of the key it moved to', async () => {
+  const { bundle, text } = await bundleWith({ 'a.md': 'moving', 'b.md': 'replaced' });
+  const requests = [{ op: 'doc.delete', id: 'b' }, ...moves('ab').requests, { op: 'doc.write', id: 'a' }];
+  await bundle.call('batch', { requests });
+  expect(await purge(bundle, 'a.md')).toMatchObject({ former_keys: [], other_keys: ['b.md'] });
+  expect(await text('b.md', 1)).toBe('replaced');
+});
+
 test('purge names other keys with the same bytes, and the key that the document has moved to', async () => {
   const { bundle, text } = await bundleWith({ 'a.md': SECRET, 'copy.txt': SECRET });
   await bundle.call('doc.move', { id: 'a', new_id: 'deep/a' });

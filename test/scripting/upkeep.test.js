@@ -99,6 +99,14 @@ describe('gc', () => {
   });
 });
 
+test('content that gc reclaims under a reader is not reported as damage', async () => {
+  const { bundle, put } = await bundleWith(FILES);
+  const pulled = await bundle.call('pull', { doc_key: 'large.bin' });
+  await put('large.bin', 'small');
+  await bundle.call('gc', { keep_days: 0, yes: true });
+  await failsWith(pulled.bytes(), 'TRANSIENT');
+});
+
 test('gc and backup run beside a writer and a reader without losing or tearing an object', async () => {
   const { cli, bundle, put, text } = await bundleWith({
     'count.md': '0',
