@@ -35,9 +35,15 @@ interface Wanted {
   version: string;
 }
 
+function stampOf({ ino, size, mtimeMs }: Stats): string {
+  return `${ino} ${size} ${mtimeMs}`;
+}
+
 /** The folder that is exported to. No path through it follows a link, so nothing outside it is touched. */
 class Destination {
   private readonly folders = new Map<string, Stats | undefined>();
+
+  private readonly stamps = new Map<string, string>();
 
   constructor(readonly root: string) {}
 
@@ -74,10 +80,20 @@ class Destination {
   async version(path: string): Promise<string | undefined> {
     const stats = this.blocker(path) ? undefined : this.stats(path);
     if (!stats?.isFile()) return stats && 'other';
+    this.stamps.set(path, stampOf(stats));
     if (stats.size <= CHUNK_BYTES) return versionOf(readFileSync(`${this.root}/${path}`));
     const running = runningVersion();
     for await (const chunk of readFileChunks(`${this.root}/${path}`)) running.add(chunk);
     return running.finish();
+  }
+
+  /** An editor may save a file after the export has decided to replace or remove it. */
+  checkUntouched(path: string): void {
+    const stats = this.stats(path);
+    if (!stats?.isFile() || stampOf(stats) === this.stamps.get(path)) return;
+    throw new SheafError('CONFLICT', `${path} was saved while the export ran, and is left as it is`, {
+      details: { count: 1, files: [{ path, reason: 'it was edited' }] },
+    });
   }
 
   filesIn(folder: string): string[] {
@@ -88,6 +104,7 @@ class Destination {
   }
 
   remove(path: string): void {
+    if (this.stamps.has(path)) this.checkUntouched(path);
     rmSync(`${this.root}/${path}`, { force: true });
     try {
       for (const folder of foldersOf(path).reverse()) rmdirSync(`${this.root}/${folder}`);
@@ -166,11 +183,17 @@ async function writeObject(
   const temporary = `${dirname(target)}/.sheaf-${uniqueName()}`;
   mkdirSync(dirname(target), { recursive: true });
   await createFile(temporary, content, { durable: false, mode: 0o666 });
-  const old = destination.stats(path);
-  if (old?.isFile()) chmodSync(temporary, old.mode);
-  // By now it holds only empty folders.
-  if (old?.isDirectory()) rmSync(target, { recursive: true });
-  renameSync(temporary, target);
+  try {
+    destination.checkUntouched(path);
+    const old = destination.stats(path);
+    if (old?.isFile()) chmodSync(temporary, old.mode);
+    // By now it holds only empty folders.
+    if (old?.isDirectory()) rmSync(target, { recursive: true });
+    renameSync(temporary, target);
+  } catch (error) {
+    rmSync(temporary, { force: true });
+    throw error;
+  }
 }
 
 export async function exportFolder(

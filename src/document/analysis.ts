@@ -1,6 +1,6 @@
 import { SheafError } from '../output/errors.js';
 import { type Fields, getOwn, scalarsOf, textOf } from './fields.js';
-import { parseHeader } from './frontmatter.js';
+import { fieldsOf } from './frontmatter.js';
 import type { Link } from './links.js';
 import { instantOf } from './ordering.js';
 import { findSections, splitSections } from './sections.js';
@@ -39,7 +39,7 @@ export function readLeniently(bytes: Buffer | null): Readable {
   try {
     text = decodeDocument(bytes);
     const { header, body } = splitSections(text);
-    return { fields: parseHeader(header).fields, body, problem: null };
+    return { fields: fieldsOf(header), body, problem: null };
   } catch (error) {
     if (!(error instanceof SheafError)) throw error;
     return { fields: {}, body: findSections(text)?.body ?? text, problem: error.message };

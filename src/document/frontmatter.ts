@@ -1,10 +1,23 @@
-import { isAlias, isMap, isScalar, isSeq, type ParsedNode, parseDocument, type Scalar, type YAMLMap } from 'yaml';
+import {
+  CST,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  Lexer,
+  type ParsedNode,
+  parseDocument,
+  type Scalar,
+  type YAMLMap,
+} from 'yaml';
 import { type SheafError, usage } from '../output/errors.js';
 import { type Fields, isFields, MAX_DEPTH, setOwn, type Value } from './fields.js';
 import { type Sections, splitSections } from './sections.js';
 import { decodeDocument } from './text.js';
 
 const MAX_HEADER_BYTES = 256 * 1024;
+const SMALL_HEADER = 4096;
+const REMEMBERED_HEADERS = 1024;
 const MAX_NODES = 10_000;
 const MAX_EXPANDED_CHARACTERS = 4 * 1024 * 1024;
 
@@ -20,7 +33,7 @@ export interface ParsedDocument extends Sections {
 
 export function parseText(text: string): ParsedDocument {
   const sections = splitSections(text);
-  return { ...sections, fields: parseHeader(sections.header).fields };
+  return { ...sections, fields: fieldsOf(sections.header) };
 }
 
 export function parseBytes(bytes: Buffer): ParsedDocument {
@@ -32,12 +45,43 @@ let latest = { source: '', header: { root: null, fields: {} } as Header };
 
 /** Callers must not change what this returns. */
 export function parseHeader(source: string): Header {
-  if (source !== latest.source) latest = { source, header: parse(source) };
+  if (source !== latest.source) {
+    // A slice, and each value that is cut from it, would keep its whole document in memory.
+    const copy = structuredClone(source);
+    latest = { source: copy, header: parse(copy) };
+  }
   return latest.header;
+}
+
+// Writes that share a commit are all checked before any is indexed.
+const recentFields = new Map<string, Fields>();
+
+/** Callers must not change what this returns. */
+export function fieldsOf(source: string): Fields {
+  const known = recentFields.get(source);
+  if (known) return known;
+  const { fields } = parseHeader(source);
+  if (recentFields.size >= REMEMBERED_HEADERS) recentFields.clear();
+  // Aliases can make the fields far larger than their text.
+  if (source.length <= SMALL_HEADER && !source.includes('*')) recentFields.set(latest.source, fields);
+  return fields;
+}
+
+/** Counts tokens, which is much quicker than building the tree of a header that is far past a limit. */
+function checkTokens(source: string): void {
+  let [depth, nodes] = [0, 0];
+  for (const token of new Lexer().lex(source)) {
+    const opens = token === '[' || token === '{';
+    if (opens && ++depth > MAX_DEPTH) throw tooDeep();
+    if (token === ']' || token === '}') depth--;
+    // Each value may have a key, which does not count.
+    if ((opens || token === CST.SCALAR) && ++nodes > 2 * MAX_NODES) throw tooManyNodes();
+  }
 }
 
 function parse(source: string): Header {
   if (Buffer.byteLength(source) > MAX_HEADER_BYTES) throw overLimit('256 KiB', 'frontmatter_bytes', MAX_HEADER_BYTES);
+  if (source.length > SMALL_HEADER) checkTokens(source);
   const { contents: root, errors } = parseYaml(source);
   if (errors.some(({ code }) => code === 'RESOURCE_EXHAUSTION')) throw tooDeep();
   if (errors[0]) throw broken(source, errors[0].pos[0], errors[0].message);
@@ -101,9 +145,9 @@ class Expansion {
   }
 
   private value(node: ParsedNode | null, depth: number, weight = 1): Value {
-    if (node === null) return null;
     if (isAlias(node)) return this.alias(node, depth);
-    if ((this.nodes += weight) > MAX_NODES) throw overLimit('10,000 nodes', 'frontmatter_nodes', MAX_NODES);
+    if ((this.nodes += weight) > MAX_NODES) throw tooManyNodes();
+    if (node === null) return null;
     if (node.anchor && this.insideAliases === 0) this.anchors.set(node.anchor, node);
     if (isScalar(node)) return this.scalar(node);
     if (depth > MAX_DEPTH) throw tooDeep();
@@ -137,12 +181,22 @@ class Expansion {
 function broken(source: string, offset: number, cause: string): SheafError {
   // The header starts on line 2, and a fault at its very end belongs to its last line.
   const line = source.slice(0, Math.min(offset, source.length - 1)).split('\n').length + 1;
-  const advice = /compact mappings/.test(cause) ? '; put quotes around a value that has a colon' : '';
-  return usage(`the frontmatter is not valid YAML on line ${line}: ${cause}${advice}`, { details: { line } });
+  return usage(`the frontmatter is not valid YAML on line ${line}: ${cause}${adviceFor(source, cause)}`, {
+    details: { line },
+  });
+}
+
+function adviceFor(source: string, cause: string): string {
+  if (/(?:^ *-?|:)\u00a0/m.test(source)) return '; it has a no-break space (U+00A0) where YAML needs a plain one';
+  return /compact mappings/.test(cause) ? '; put quotes around a value that has a colon' : '';
 }
 
 function overLimit(size: string, limit: string, max: number): SheafError {
   return usage(`the frontmatter is over the limit of ${size}`, { details: { limit, max } });
+}
+
+function tooManyNodes(): SheafError {
+  return overLimit('10,000 nodes', 'frontmatter_nodes', MAX_NODES);
 }
 
 function tooDeep(): SheafError {

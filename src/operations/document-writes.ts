@@ -1,6 +1,9 @@
+import { readLeniently } from '../document/analysis.js';
 import { type Fields, getOwn, isFields, itemsOf, textOf, type Value } from '../document/fields.js';
 import { idOf, isFolderPage, typedId } from '../document/keys.js';
 import { DOCUMENT_TYPE } from '../document/media-type.js';
+import { composeDocument, patchDocument, startsWithFrontmatter } from '../document/patch.js';
+import { splitSections } from '../document/sections.js';
 import { decodeDocument, documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
 import { usage } from '../output/errors.js';
 import { operand, shellCommand } from '../output/shell.js';
@@ -42,8 +45,7 @@ function assignments({ type, title, description, tag, set, set_json }: Parsed<ty
   return all.map(([name, value]) => [name, asStored(name, value)]);
 }
 
-async function checkBody(key: string, body: string | undefined): Promise<void> {
-  const { startsWithFrontmatter } = await import('../document/patch.js');
+function checkBody(key: string, body: string | undefined): void {
   if (body === undefined || !startsWithFrontmatter(body)) return;
   throw usage('the body starts with frontmatter of its own; store a whole document with promote', {
     help: shellCommand(['sheaf', 'promote', '-', '--doc-key', key]),
@@ -94,8 +96,7 @@ export const docWrite = defineWrite({
   check: checkMerge,
   async run(input, context) {
     const { id: key, body = '' } = input;
-    const { composeDocument } = await import('../document/patch.js');
-    await checkBody(key, body);
+    checkBody(key, body);
     const given = assignments(input);
     const document = composeDocument([['type', 'Note'], ...given], body);
     const fields = await checkDocument(context, key, document, input.strict);
@@ -104,7 +105,7 @@ export const docWrite = defineWrite({
     const edited = await editedContent(context, key, head, input, async (start) => {
       const guardsBody = body === '' && input.allow_empty === false;
       if (!start || (input.force && !guardsBody)) return stageText(context, document);
-      const old = (await import('../document/analysis.js')).readLeniently(await context.transaction.bytes(start));
+      const old = readLeniently(await context.transaction.bytes(start));
       if (guardsBody && (old.body !== '' || old.problem)) throw emptyInput(key);
       // Falling back to the default type loses the old one as surely as leaving a field out.
       const losesType = (old.fields.type ?? 'Note') !== 'Note' && !given.some(([name]) => name === 'type');
@@ -141,9 +142,7 @@ export const docUpdate = defineWrite({
   async run(input, context) {
     const { transaction, caller } = context;
     const { id: key, body, append } = input;
-    const { patchDocument } = await import('../document/patch.js');
-    const { splitSections } = await import('../document/sections.js');
-    await checkBody(key, body);
+    checkBody(key, body);
     const fields = [...assignments(input), ...(input.unset ?? []).map((name) => [name, undefined] as const)];
     const head = await transaction.head(key);
     const edited = await editedContent(context, key, head, input, async (start) => {
@@ -158,7 +157,8 @@ export const docUpdate = defineWrite({
         append,
       });
       await checkDocument(context, key, document, input.strict);
-      return stageText(context, document);
+      const content = await stageText(context, document);
+      return body === undefined && append === undefined ? { ...content, sameBodyAs: start.version } : content;
     });
     return { doc: 'updated' as const, ...(await storeDocument(context, key, head, edited)) };
   },

@@ -188,3 +188,13 @@ test('blobs have a content type and a checked digest', async () => {
     code: 'UNSUPPORTED_MEDIA_TYPE',
   });
 });
+
+test('links follow the body through patches of the fields and of the body', async () => {
+  const bundle = await newBundle();
+  const targets = async () => (await bundle.ok(['link', 'show', 'a'])).outbound.map(({ to }) => to).sort();
+  await bundle.put('a.md', '[b](b.md)\n');
+  await bundle.ok(['doc', 'update', 'a', '--title', 'A']);
+  expect(await targets()).toEqual(['b']);
+  await bundle.ok(['doc', 'update', 'a', '--title', 'B', '--append', '[c](c.md)']);
+  expect(await targets()).toEqual(['b', 'c']);
+});

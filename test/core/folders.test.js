@@ -1,6 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { connectLocal } from '../../src/client/connect.ts';
+import { exportFolder } from '../../src/client/export-folder.ts';
 import { newBundle, temporaryFolder, writeFiles } from '../support/cli.js';
 
 const RECORD = '.sheaf-export.json';
@@ -186,6 +188,20 @@ describe('export', () => {
     await bundle.ok(['export', folder, '--force']);
     expect(filesIn(outside)).toEqual({ a: 'theirs', c: '0' });
     expect(filesIn(folder)).toMatchObject({ a: '0', 'in/b': '0' });
+  });
+
+  test('leaves a file that is saved while it runs', async () => {
+    const names = Array.from({ length: 40 }, (_, at) => `f${at + 10}`);
+    const all = (content) => Object.fromEntries(names.map((name) => [name, content]));
+    const { bundle, folder } = await exported(all('0'));
+    await bundle.ok(['import', writeFiles(temporaryFolder(), all('1')), '--force']);
+    const executor = await connectLocal(bundle.dir, { credentials: {}, timeoutMs: 30_000 });
+    const exporting = exportFolder(executor, folder, {}, undefined, () => writeFiles(folder, { f49: 'mine' }));
+    await expect(exporting.finally(() => executor.close())).rejects.toMatchObject({
+      code: 'CONFLICT',
+      details: { completed: { written: 39 } },
+    });
+    expect(filesIn(folder)).toEqual({ ...all('1'), f49: 'mine' });
   });
 
   test('never removes a folder that holds other files', async () => {

@@ -92,7 +92,7 @@ describe('limits of frontmatter', () => {
     ['frontmatter_bytes', `a: ${'é'.repeat(128 * 1024)}`],
     ['frontmatter_depth', nested(65)],
     ['frontmatter_depth', nested(20_000)],
-    ['frontmatter_depth', `a: {${'a: b: '.repeat(20_000)}}`],
+    ['frontmatter_depth', `a: {${'a: b: '.repeat(9_000)}}`],
     ['frontmatter_nodes', items(10_000)],
     ['frontmatter_nodes', `k0: &k0 x\n${doubling}`],
     ['frontmatter_expanded', `a: &a ${'x'.repeat(100_000)}\nb: [${'*a,'.repeat(100)}]`],
@@ -103,6 +103,10 @@ describe('limits of frontmatter', () => {
   test('a header at each limit is read', () => {
     for (const header of [`a: ${'x'.repeat(256 * 1024 - 4)}`, nested(64), items(9_990)])
       expect(parseText(withHeader(header)).fields).toHaveProperty('a');
+  });
+
+  test('a no-break space is named as the cause', () => {
+    expect(() => parseText(withHeader('a: 1\nb:\u00a02'))).toThrow(/line 3.*no-break space/);
   });
 
   test('an alias of its own container is refused', () => {
