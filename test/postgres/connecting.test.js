@@ -1,7 +1,8 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { openStore } from '../../src/store/open.ts';
 import { temporaryFolder, Workplace, writeFiles } from '../support/cli.js';
 import { describeWithPostgres } from '../support/postgres-suite.js';
 import { startPostgres } from '../support/postgres.js';
@@ -77,6 +78,16 @@ describeWithPostgres('connecting', (postgres) => {
     await postgres.query(`ALTER TABLE ${bundle.schema}.heads ADD CHECK (current_setting('synchronous_commit') = 'on')`);
     await bundle.put('a', '\\0\0é');
     expect(await bundle.text('a')).toBe('\\0\0é');
+  });
+
+  test('a plan that is made while a table is small does not scan it, since the plan outlives that', async () => {
+    const bundle = await postgres.newBundle();
+    await bundle.put('a', 'text');
+    await bundle.ok(['gc']);
+    const store = await openStore(bundle.dir, 60_000);
+    onTestFinished(() => store.close());
+    const plan = await store.read(({ sql }) => sql.get("EXPLAIN SELECT * FROM heads WHERE fold = 'a'"));
+    expect(plan['QUERY PLAN']).toContain('Index Scan');
   });
 
   describe('a password', () => {

@@ -132,10 +132,11 @@ export class Connections {
   /**
    * A receipt means durable, whatever the server's default; a stricter setting is kept. The keepalives make the
    * server free the locks of a machine that has vanished within half a minute, and not after two hours.
+   * A plan is kept while its table grows, so one that scans a table because it is small must not be made.
    */
   private settings(): string {
     return `SET search_path = "${this.address.schema}"; SET lock_timeout = ${Math.max(1, Math.ceil(this.timeoutMs))};
-      SET jit = off; SET client_min_messages = error; SET bytea_output = hex;
+      SET enable_seqscan = off; SET jit = off; SET client_min_messages = error; SET bytea_output = hex;
       SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;
       SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
   }
