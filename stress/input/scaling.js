@@ -32,6 +32,14 @@ const SHAPES = {
       return () => library.call('doc.update', { id: 'a', set: { k1: 'other' } });
     },
   ],
+  'fields in one patch': [
+    30,
+    async (library, size) => {
+      await store(library, fields(size));
+      return () =>
+        library.call('doc.update', { id: 'a', set: Object.fromEntries(times(size, (at) => [`k${at}`, at])) });
+    },
+  ],
   'lines of a merge': [
     2000,
     async (library, size) => {
