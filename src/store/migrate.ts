@@ -65,8 +65,7 @@ async function copyAndSwitch(store: Store, from: Sql, target: PostgresBackend, a
   await saveAddress(store.layout, address);
 }
 
-/** Removes the SQLite store of a bundle that has moved. */
-export function removeSqliteStore({ layout }: Store): void {
+function removeSqliteStore({ layout }: Store): void {
   for (const path of [layout.database, `${layout.database}-wal`, `${layout.database}-shm`, layout.content])
     rmSync(path, { recursive: true, force: true });
 }

@@ -190,6 +190,7 @@ const line = fc.constantFrom(...REQUESTS).chain((request) => {
     fc
       .tuple(fc.nat(bytes.length - 1), fc.integer({ min: 11, max: 255 }))
       .map(([at, byte]) => Buffer.from(bytes.with(at, byte))),
+    fc.constant(bytes),
     fc.integer({ min: 1, max: bytes.length }).map((end) => bytes.subarray(0, end)),
   );
 });

@@ -182,7 +182,8 @@ describeWithPostgres('migrate and backup', (postgres) => {
   test('a writer that is open loses no acknowledged write, and is then told to start again', async () => {
     const { bundle, to } = copyOfOriginal();
     const writer = await openBundle({ dir: bundle.dir, timeout: 120 });
-    onTestFinished(() => writer.close());
+    const idle = await openBundle(bundle.dir);
+    onTestFinished(() => Promise.all([writer.close(), idle.close()]));
     let acknowledged = 0;
     const writing = (async () => {
       for (;;) {
@@ -196,6 +197,7 @@ describeWithPostgres('migrate and backup', (postgres) => {
     const migrated = { code: 'TRANSIENT', details: { reason: 'migrated' } };
     expect(await writing).toMatchObject(migrated);
     await expect(writer.call('list')).rejects.toMatchObject(migrated);
+    await expect(idle.call('delete', { doc_key: 'large.bin' })).rejects.toMatchObject(migrated);
     expect((await bundle.ok(['blobs', '--prefix', 'live/'])).count).toBe(acknowledged);
   });
 });
