@@ -3,7 +3,7 @@ import { chunksOf, openInput } from '../cli/inputs.js';
 import { isTerminal, print, STDIN, STDOUT } from '../cli/terminal.js';
 import type { Answer } from '../client/batch.js';
 import { EXIT_STATUS, usage } from '../output/errors.js';
-import { jsonLine } from '../output/json.js';
+import { envelopeLine } from '../output/json.js';
 
 const OUTPUT_CHARACTERS = 256 * 1024;
 
@@ -26,7 +26,7 @@ export const batch = commandFor('batch', {
     let lines = '';
     const answer: Answer = (envelope, more, idle) => {
       invocation.committed ||= envelope.prev_revision !== undefined && envelope.prev_revision !== envelope.revision;
-      lines += jsonLine(envelope);
+      lines += envelopeLine(envelope);
       if (more && lines.length < OUTPUT_CHARACTERS) return;
       const ready = lines;
       lines = '';

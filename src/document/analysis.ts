@@ -46,20 +46,15 @@ export function readLeniently(bytes: Buffer | null): Readable {
   }
 }
 
-/** The text that a search looks through, besides the title. */
-function searchedText({ fields, body }: Readable): string {
-  const values = scalarsOf(fields).filter(([name]) => name !== 'title');
-  return `${body}\n${values.map(([, value]) => value).join('\n')}`;
-}
-
 function labelOf(fields: Fields, name: string): string | null {
   const value = getOwn(fields, name) ?? '';
   return value === '' ? null : storable(textOf(value));
 }
 
 export async function analyse(key: string, bytes: Buffer | null, withLinks = true): Promise<Analysis> {
-  const document = readLeniently(bytes);
-  const { fields, body, problem } = document;
+  const { fields, body, problem } = readLeniently(bytes);
+  const scalars = scalarsOf(fields);
+  const searched = scalars.filter(([name]) => name !== 'title').map(([, value]) => value);
   const title = labelOf(fields, 'title');
   const links = withLinks && /\][(:]/.test(body) ? (await import('./links.js')).linksOf(key, body) : [];
   return {
@@ -68,12 +63,12 @@ export async function analyse(key: string, bytes: Buffer | null, withLinks = tru
     problem: problem && storable(problem),
     staleAt: instantOf(labelOf(fields, 'stale_after') ?? '') ?? null,
     frontmatter: JSON.stringify(fields),
-    fields: scalarsOf(fields)
+    fields: scalars
       .filter(([name]) => name.length <= MAX_INDEXED_NAME)
       .map(([name, value]) => [storable(name), storable(value)]),
     links: links.map(({ target, text }) => ({ target: storable(target), text: storable(text) })),
     searchTitle: indexText(title ?? ''),
-    searchBody: indexText(searchedText(document)),
+    searchBody: indexText(`${body}\n${searched.join('\n')}`),
   };
 }
 

@@ -102,8 +102,10 @@ export function typedValue(text: string): Value {
 }
 
 /** Each scalar as text, under its dotted name. The items of a list share the list's name. */
-export function scalarsOf(value: Value, name = ''): [name: string, value: string][] {
-  if (Array.isArray(value)) return value.flatMap((item) => scalarsOf(item, name));
-  if (!isFields(value)) return value === null ? [] : [[name, textOf(value)]];
-  return Object.entries(value).flatMap(([inner, item]) => scalarsOf(item, name === '' ? inner : `${name}.${inner}`));
+export function scalarsOf(value: Value, name = '', found: [name: string, value: string][] = []): typeof found {
+  if (Array.isArray(value)) for (const item of value) scalarsOf(item, name, found);
+  else if (isFields(value)) {
+    for (const [inner, item] of Object.entries(value)) scalarsOf(item, name === '' ? inner : `${name}.${inner}`, found);
+  } else if (value !== null) found.push([name, textOf(value)]);
+  return found;
 }

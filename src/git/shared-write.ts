@@ -82,10 +82,10 @@ async function rehearse(transaction: Transaction, link: Link, call: SharedCall):
   ];
   const objectionTo = await publicationRules(sql, link);
   const refuseUnsettled = () => {
-    const excluded = [...transaction.consulted].find((key) => isUnder(link.exclude, key));
+    const excluded = transaction.consulted.find((key) => isUnder(link.exclude, key));
     if (excluded !== undefined)
       throw cannotShare(excluded, 'sync.exclude covers it', ['config', 'get', 'sync.exclude']);
-    const consulted = new Set([...transaction.consulted].map(foldCase));
+    const consulted = new Set(transaction.consulted.map(foldCase));
     const key = unsettled.find((candidate) => consulted.has(foldCase(candidate)));
     if (key !== undefined)
       throw cannotShare(key, 'it has a local change that is not published, or is in conflict or held');

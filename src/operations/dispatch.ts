@@ -153,7 +153,7 @@ export class Call {
         const request = recordOf(caller, requestId, this.request);
         const replay = await firstOutcome(transaction, request);
         if (replay) return { replay };
-        transaction.consulted.clear();
+        transaction.consulted.length = 0;
         return {
           kind: 'write',
           request,

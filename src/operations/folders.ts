@@ -111,7 +111,7 @@ async function dueSteps(
   { transaction }: WriteContext,
   steps: Step[],
   force: boolean,
-): Promise<(Step & { head: Head | undefined })[]> {
+): Promise<(Omit<Step, 'expected'> & { head: Head | undefined })[]> {
   const due = [];
   const stale = [];
   const differing = [];
@@ -136,7 +136,7 @@ async function dueSteps(
     if (expected !== undefined && head?.version !== expected)
       stale.push({ key, expected, actual: head?.version ?? null });
     else if (expected === undefined && head && !force) differing.push(key);
-    else due.push({ ...step, head });
+    else due.push({ key, content, head });
   }
   const [first] = stale;
   if (first)

@@ -15,9 +15,11 @@ export function jsonTooLarge() {
   });
 }
 
+let utf8: InstanceType<typeof TextDecoder> | undefined;
+
 export function parseJson(bytes: Uint8Array): unknown {
   try {
-    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes));
+    return JSON.parse((utf8 ??= new TextDecoder('utf-8', { fatal: true })).decode(bytes));
   } catch (error) {
     throw usage(`the request is not JSON in UTF-8: ${(error as Error).message}`);
   }

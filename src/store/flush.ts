@@ -42,7 +42,7 @@ export async function writeEffects(
   const first = indexing.next();
   await allDone([
     first,
-    removeFromIndexes(database, removed),
+    removeFromIndexes(database, removed, replaced),
     writeHeads(database, changes),
     writeContents(database, contents),
     ...[...tables].map(([table, lists]) => writeRows(database, table, lists.flat())),

@@ -12,13 +12,18 @@ function removeRows(sql: Sql, table: string, column: string, ids: readonly strin
   return ids.length > 0 ? sql.run(`DELETE FROM ${table} WHERE ${column} IN ?`, [ids]) : undefined;
 }
 
-export async function removeFromIndexes({ backend, sql }: Database, all: readonly string[]): Promise<void> {
-  for (const ids of slices(all, 2000)) {
+/** Search entries that are about to be replaced go too, all at once: alternating with additions is slow. */
+export async function removeFromIndexes(
+  { backend, sql }: Database,
+  removed: readonly string[],
+  replaced: ReadonlySet<string>,
+): Promise<void> {
+  for (const ids of slices([...removed, ...replaced], 2000)) await backend.search.remove(sql, ids);
+  for (const ids of slices(removed, 2000)) {
     await Promise.all([
       removeRows(sql, 'documents', 'id', ids),
       removeRows(sql, 'fields', 'id', ids),
       removeRows(sql, 'links', 'source', ids),
-      backend.search.remove(sql, ids),
     ]);
   }
 }
@@ -40,7 +45,6 @@ export async function replaceInIndexes(
       'source',
       old.filter((id) => !rows.keptLinks.includes(id)),
     ),
-    backend.search.remove(sql, old),
   ]);
   const before = new Map(stored.map(({ id, frontmatter }) => [id, frontmatter]));
   const same = new Set(

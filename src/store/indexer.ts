@@ -5,12 +5,12 @@ import type { IndexRows, Source } from './index-rows.js';
 import type { Readable, Snapshot } from './snapshot.js';
 
 const DOCUMENTS_PER_GROUP = 100;
-const BYTES_PER_GROUP = 4 * 1024 * 1024;
-const GROUPS_AHEAD = 3;
+const BYTES_PER_GROUP = 2 * 1024 * 1024;
+const GROUPS_AHEAD = 6;
 /** Below this many documents, starting a thread costs more than it saves. */
-const DOCUMENTS_WORTH_A_THREAD = 400;
+const DOCUMENTS_WORTH_A_THREAD = 1200;
 
-const WORKER_OPTIONS = { execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 12 } };
+const WORKER_OPTIONS = { execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 24 } };
 
 export type Indexable = Readable & { key: string; size: number; sameBody?: boolean };
 
@@ -18,11 +18,9 @@ export type Indexable = Readable & { key: string; size: number; sameBody?: boole
 export class Indexer {
   private worker: Worker | undefined;
   private readonly waiting: { resolve(rows: IndexRows): void; reject(error: unknown): void }[] = [];
-  private seen = 0;
 
   async *rowsFor(snapshot: Pick<Snapshot, 'bytes'>, documents: readonly Indexable[]): AsyncGenerator<IndexRows> {
-    this.seen += documents.length;
-    const threaded = documents.length > DOCUMENTS_PER_GROUP && this.seen >= DOCUMENTS_WORTH_A_THREAD;
+    const threaded = documents.length >= DOCUMENTS_WORTH_A_THREAD;
     const ahead: Promise<IndexRows>[] = [];
     for (const group of groupsOf(documents)) {
       const sources: Source[] = [];

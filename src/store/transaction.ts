@@ -32,7 +32,7 @@ export class Transaction extends Snapshot {
   /** The revision that this write takes if it changes something. */
   readonly revision: number;
   /** Every key whose head the write has looked at. */
-  readonly consulted = new Set<string>();
+  readonly consulted: string[] = [];
   private readonly step: Change[] = [];
   private readonly touched = new Map<string, Change>();
 
@@ -42,7 +42,7 @@ export class Transaction extends Snapshot {
   }
 
   override head(key: string): Promise<Head | undefined> {
-    this.consulted.add(key);
+    if (this.consulted.at(-1) !== key) this.consulted.push(key);
     return super.head(key);
   }
 

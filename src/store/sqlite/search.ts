@@ -3,11 +3,11 @@ import type { SearchIndex } from '../backend.js';
 import { allOf, countOf } from '../fragments.js';
 
 // The text arrives folded and cut into words, so the simplest tokenizer will do. The index keeps no copy of it.
-// A large write gathers 8 MiB of index in memory before it writes any, which saves it most of the merging.
+// The settings halve the cost of merging: more is gathered in memory, and segments are rewritten less eagerly.
 export const CREATE_SEARCH_TABLES = `
 CREATE TABLE search_ids (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
 CREATE VIRTUAL TABLE search USING fts5(title, body, tokenize = 'ascii', content = '', contentless_delete = 1);
-INSERT INTO search (search, rank) VALUES ('hashsize', 8388608);
+INSERT INTO search (search, rank) VALUES ('hashsize', 8388608), ('automerge', 8), ('deletemerge', 50), ('pgsz', 8140);
 `;
 
 /** Words hold only letters and digits, so quotes are all that they need. */
@@ -18,6 +18,8 @@ function matchExpression(terms: readonly Term[]): string {
 export const sqliteSearch: SearchIndex = {
   async remove(sql, ids) {
     const rows = await sql.all<{ number: number }>('DELETE FROM search_ids WHERE id IN ? RETURNING number', [ids]);
+    // Going back to an earlier row would make the index write out what it has gathered.
+    rows.sort((a, b) => a.number - b.number);
     for (const { number } of rows) await sql.run('DELETE FROM search WHERE rowid = CAST(? AS INTEGER)', [number]);
   },
 
