@@ -24,7 +24,12 @@ async function writes(onPostgres) {
 }
 
 async function queries(onPostgres) {
-  const servers = [await serveWithToken(bundleOf(100_000, ...onPostgres())), await serveWithToken(bundleOf(100_000))];
+  const servers = [];
+  for (const bundle of [bundleOf(100_000, ...onPostgres()), bundleOf(100_000)]) {
+    // This gathers PostgreSQL's statistics, as its autovacuum would within a minute.
+    timeSheaf(bundle, ['gc']);
+    servers.push(await serveWithToken(bundle));
+  }
   try {
     for (const [work, op, input] of [
       ['`list` with one filter', 'list', { tag: 'team-3' }],
@@ -49,7 +54,7 @@ export default async function postgres() {
   if (!hasPostgres) return console.log('Skipped: PostgreSQL is not installed.');
   const database = await startPostgres();
   let schemas = 0;
-  const onPostgres = () => ['--database', database.url, '--schema', `bench_${schemas++}`];
+  const onPostgres = () => ['--database', `${database.url}?sslmode=disable`, '--schema', `bench_${schemas++}`];
   try {
     header();
     await writes(onPostgres);

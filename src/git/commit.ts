@@ -1,8 +1,8 @@
 import { rmSync } from 'node:fs';
 import { foldersOf } from '../document/keys.js';
-import { collect } from '../store/digest.js';
 import { createFile, uniqueName } from '../store/files.js';
 import { type Content, INLINE_BYTES } from '../store/staging.js';
+import { allDone } from '../store/waiting.js';
 import { formatMessage, type NotedKey } from './commit-message.js';
 import { ABSENT, bySize, changedEntries } from './reading.js';
 import type { Session } from './session.js';
@@ -29,6 +29,18 @@ function fastImport({ git }: Session, parts: (string | Uint8Array)[]): Promise<s
   return git.text(['fast-import', '--quiet', '--force', '--done', '--depth=0'], { input });
 }
 
+async function packSmallBlobs(session: Session, contents: readonly Content[]): Promise<string[]> {
+  const blobs = await session.host.store.read((snapshot) =>
+    Promise.all(contents.map((content) => snapshot.bytes(content))),
+  );
+  const parts = blobs.flatMap((bytes, at) => [
+    `blob\nmark :${at + 1}\ndata ${bytes.length}\n`,
+    bytes,
+    `\nget-mark :${at + 1}\n`,
+  ]);
+  return (await fastImport(session, parts)).split('\n');
+}
+
 /** Puts content into the private repository with no filter, digest checked, and returns each version's Git id. */
 async function writeBlobs(session: Session, changes: readonly Outgoing[]): Promise<Map<string, string>> {
   const { git, host, repository } = session;
@@ -38,19 +50,16 @@ async function writeBlobs(session: Session, changes: readonly Outgoing[]): Promi
     ).values(),
   ];
   const oids = new Map<string, string>();
-  for (const group of bySize(contents.filter(({ size }) => size <= INLINE_BYTES))) {
-    const parts = await host.store.read(async (snapshot) => {
-      const blobs = await Promise.all(group.map(async (content) => collect((await snapshot.open(content)).chunks)));
-      return blobs.flatMap((bytes, at) => [
-        `blob\nmark :${at + 1}\ndata ${bytes.length}\n`,
-        bytes,
-        `\nget-mark :${at + 1}\n`,
-      ]);
-    });
-    const written = (await fastImport(session, parts)).split('\n');
-    for (const [at, { version }] of group.entries()) oids.set(version, written[at] ?? '');
-    host.progress('Packing', oids.size, contents.length);
-  }
+  const groups = bySize(contents.filter(({ size }) => size <= INLINE_BYTES));
+  // Git compresses on one core, so two of it take groups from the same supply.
+  const packGroups = async () => {
+    for (const group of groups) {
+      const written = await packSmallBlobs(session, group);
+      for (const [at, { version }] of group.entries()) oids.set(version, written[at] ?? '');
+      host.progress('Packing', oids.size, contents.length);
+    }
+  };
+  await allDone([packGroups(), packGroups()]);
   for (const content of contents.filter(({ size }) => size > INLINE_BYTES)) {
     const path = `${repository}/outgoing-${uniqueName()}`;
     await createFile(path, (await host.store.read((snapshot) => snapshot.open(content))).chunks, { durable: false });

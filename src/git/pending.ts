@@ -36,7 +36,7 @@ export async function pushPending(session: Session, link: Link, commit: string, 
   session.host.progress('Pushing');
   const result = await session
     .remote(link)
-    .push(commit)
+    .push(commit, link.commit === null)
     .catch(async (error: unknown) => {
       await forget();
       throw error;

@@ -8,7 +8,7 @@ import type { GitRunner } from './runner.js';
 
 const EMPTY_TREE = '4b825dc642cb6eb9a060e54bf8d69288fbee4904';
 export const ABSENT = '000000';
-const BYTES_PER_COMMAND = 8 * 1024 * 1024;
+const BYTES_PER_COMMAND = 4 * 1024 * 1024;
 
 /** What a path holds in a commit. */
 export interface TreeEntry {

@@ -74,11 +74,13 @@ export class Remote {
   }
 
   /** Never by force. Throws where the push is known to have failed and another try would too. */
-  async push(commit: string): Promise<PushResult> {
+  async push(commit: string, isFirst: boolean): Promise<PushResult> {
+    // A first commit has no earlier versions, so the search for deltas would be time spent for little.
+    const settings = isFirst ? ['-c', 'pack.window=0'] : [];
     const flags = ['--porcelain', '--progress', '--no-verify', '--recurse-submodules=no'];
     try {
       return verdictOf(
-        await this.git.run(['push', ...flags, '--', this.url, `${commit}:${this.ref}`], { remote: true }),
+        await this.git.run([...settings, 'push', ...flags, '--', this.url, `${commit}:${this.ref}`], { remote: true }),
       );
     } catch (error) {
       if (hasCode(error, 'TRANSIENT')) return { outcome: 'unknown', error };

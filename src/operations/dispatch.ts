@@ -8,7 +8,7 @@ import type { Authorship, Transaction } from '../store/transaction.js';
 import { actorName, authenticate, type Caller, type Credentials, hideOtherKeys } from './access.js';
 import type { Operation, ReadContext, TaskContext } from './operation.js';
 import { firstOutcome, recordOf, remember, replayed } from './replay.js';
-import { arrivingInputs, authorise, type Request, stageRequest } from './request.js';
+import { arrivingInputs, authorise, keysOf, type Request, stageRequest } from './request.js';
 
 /** Where operations run. A server has no `git`, and so runs no command for a request. */
 export interface Host {
@@ -127,7 +127,7 @@ export class Call {
       return outcome;
     };
     try {
-      if (!input.dry_run) return await store.write(work);
+      if (!input.dry_run) return await store.write(work, keysOf(this.request));
       const rehearsed = await store.rehearse(work);
       const revision = rehearsed.prev_revision;
       return { ...rehearsed, revision, result: { ...rehearsed.result, revision } };

@@ -32,11 +32,15 @@ export function parseRequest(table: Readonly<Record<string, Operation>>, name: s
   return { name, operation, input };
 }
 
-export function authorise(caller: Caller, { operation, input }: Request): void {
-  requireRole(caller, operation.role);
+/** The keys that a request names. */
+export function keysOf({ operation, input }: Request): string[] {
+  return Object.keys(input).flatMap((name) => (operation.params[name]?.scoped ? [input[name] as string] : []));
+}
+
+export function authorise(caller: Caller, request: Request): void {
+  requireRole(caller, request.operation.role);
   if (caller.scope === '') return;
-  const outside = (name: string) => operation.params[name]?.scoped && !inScope(caller, input[name] as string);
-  if (operation.wholeStore || Object.keys(input).some(outside)) throw outOfScope(caller);
+  if (request.operation.wholeStore || !keysOf(request).every((key) => inScope(caller, key))) throw outOfScope(caller);
 }
 
 export function arrivingInputs({ operation, input }: Request): string[] {

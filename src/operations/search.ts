@@ -6,6 +6,7 @@ import { MAX_DOCUMENT_BYTES } from '../document/text.js';
 import { hasCode, usage } from '../output/errors.js';
 import type { Fragment } from '../store/backend.js';
 import { fragment, slices, startsWith } from '../store/fragments.js';
+import { groupsOf } from '../store/indexer.js';
 import type { Snapshot } from '../store/snapshot.js';
 import { FILTERS, filtersOf, matchingIds } from './filters.js';
 import { type DocumentRow, documentRows } from './listing.js';
@@ -42,16 +43,14 @@ export const search = defineRead({
       ? snapshot.backend.search.find(snapshot.sql, { terms, ...page })
       : findAmongCandidates(context, terms, page));
     const snippetOf = snippetsFor(terms);
-    const results = [];
-    for (const row of await documentRows(snapshot.sql, ids)) {
+    const resultOf = async (row: DocumentRow) => {
       const { body, fields } = await readText(context, row);
-      results.push({
-        id: row.id,
-        title: row.title,
-        snippet: snippetOf(body) ?? snippetOf(fields) ?? passage(body, 0),
-        version: row.version,
-      });
-    }
+      const snippet = snippetOf(body) ?? snippetOf(fields) ?? passage(body, 0);
+      return { id: row.id, title: row.title, snippet, version: row.version };
+    };
+    const results = [];
+    for (const rows of groupsOf(await documentRows(snapshot.sql, ids)))
+      results.push(...(await Promise.all(rows.map(resultOf))));
     return { count, results, next_cursor: offset + ids.length < count ? cursorFor(offset + ids.length) : undefined };
   },
 });

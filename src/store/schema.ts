@@ -101,7 +101,7 @@ const tables = {
   fields: {
     columns: { id: 'text', name: 'text', value: 'text', rank: 'text' },
     key: ['id', 'name', 'value'],
-    indexes: [{ on: 'name, rank, id' }],
+    indexes: [{ on: 'name, rank, id, value' }],
     derived: true,
   },
   links: {

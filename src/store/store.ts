@@ -28,9 +28,12 @@ export class Store {
     });
   }
 
-  /** Runs under the write lock, all or nothing, and resolves once it is durable. It must wait for nothing outside. */
-  write<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result> {
-    return this.queue.submit(work, true);
+  /**
+   * Runs under the write lock, all or nothing, and resolves once it is durable. It must wait for nothing outside.
+   * The heads of `keys` are looked up together with those of the writes that share its commit.
+   */
+  write<Result>(work: (transaction: Transaction) => Promise<Result>, keys?: readonly string[]): Promise<Result> {
+    return this.queue.submit(work, true, keys);
   }
 
   /** Runs like a write, and is then taken back. */

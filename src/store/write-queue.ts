@@ -1,3 +1,4 @@
+import { foldCase } from '../document/keys.js';
 import { hasCode, toSheafError } from '../output/errors.js';
 import type { Backend } from './backend.js';
 import type { Indexer } from './indexer.js';
@@ -11,6 +12,7 @@ const MAX_REQUESTS_PER_COMMIT = 1000;
 interface Job {
   work(transaction: Transaction): Promise<unknown>;
   keep: boolean;
+  keys: readonly string[];
   resolve(result: unknown): void;
   reject(error: unknown): void;
 }
@@ -25,9 +27,13 @@ export class WriteQueue {
     private readonly indexer: Indexer,
   ) {}
 
-  submit<Result>(work: (transaction: Transaction) => Promise<Result>, keep: boolean): Promise<Result> {
+  submit<Result>(
+    work: (transaction: Transaction) => Promise<Result>,
+    keep: boolean,
+    keys: readonly string[] = [],
+  ): Promise<Result> {
     return new Promise((resolve, reject) => {
-      this.jobs.push({ work, keep, resolve, reject });
+      this.jobs.push({ work, keep, keys, resolve, reject });
       if (!this.draining) void this.drain();
     });
   }
@@ -47,6 +53,7 @@ export class WriteQueue {
       const answers = await this.backend.write(async (sql) => {
         const buffer = new WriteBuffer(this.backend, sql, await readState(sql), this.indexer);
         const answers = [];
+        if (group.length > 1) await buffer.preload(group.flatMap(({ keys }) => keys.map(foldCase)));
         working = true;
         for (const job of group) answers.push(await runJob(buffer, job));
         await buffer.finish();

@@ -89,7 +89,8 @@ export class PostgresBackend implements Backend {
     return this.connections.session(async (sql) => {
       this.checkMutexes();
       if (this.adapterVersion === undefined) await this.checkIdentity(sql);
-      await sql.script(begin);
+      // The first statement is sent behind it, and reports its failure if it has one.
+      void settled(sql.script(begin));
       return work(sql);
     });
   }

@@ -57,7 +57,9 @@ export class SqliteBackend implements Backend {
 
   /** Reads that arrive in one turn of the event loop share a snapshot, which starts after the last of them. */
   async read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    const snapshot = (this.gathering ??= { readers: 0, ready: nextTurn().then(() => this.beginRead()) });
+    // Most processes read only once, so the first read waits for no others.
+    const gathered = () => (this.adapterVersion === undefined ? Promise.resolve() : nextTurn());
+    const snapshot = (this.gathering ??= { readers: 0, ready: gathered().then(() => this.beginRead()) });
     snapshot.readers++;
     const sql = await snapshot.ready;
     try {
