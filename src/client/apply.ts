@@ -57,19 +57,15 @@ export async function applyTo(
   if (expected !== undefined) checkVersion(expected, 'expected_version');
   const pinned = expected !== undefined || options.expected_revision !== undefined;
   const input = { intent: 'apply', ...options, doc_key: parseId(id) };
-  const counted = (outcome: Awaited<ReturnType<typeof storeEdit>>, attempts: number) => ({
-    ...outcome,
-    result: { ...outcome.result, attempts },
-  });
   // A transform may well refuse its own output, so a repeat must not run it again.
   const earlier = options.request_id === undefined ? undefined : await earlierOutcome(executor, input, trace);
-  if (earlier) return counted(earlier, 0);
+  if (earlier) return earlier;
   for (let attempt = 0; ; attempt++) {
     const { key, version, bytes } = await readDocument(executor, id);
     if (expected !== undefined && expected !== version) throw staleHead(key, expected, version);
     const content = await transform(bytes);
     try {
-      return counted(await storeEdit(executor, { ...input, content, expected_version: version }, trace), attempt + 1);
+      return await storeEdit(executor, { ...input, content, expected_version: version }, trace);
     } catch (error) {
       if (!hasCode(error, 'STALE_HEAD') || pinned || attempt >= retries || Date.now() >= deadline) throw error;
       await backOff(attempt, 20, 400);

@@ -15,7 +15,7 @@ import { foldCase, foldersOf, parseKey } from '../document/keys.js';
 import type { Trace } from '../output/envelope.js';
 import { codeOf, hasCode, SheafError, toSheafError, usage } from '../output/errors.js';
 import { runningVersion, versionOf } from '../store/digest.js';
-import { CHUNK_BYTES, createFile, readFileChunks, uniqueName } from '../store/files.js';
+import { CHUNK_BYTES, createFile, readFileChunks, syncFolder, uniqueName } from '../store/files.js';
 import { slices } from '../store/fragments.js';
 import { allDone } from '../store/waiting.js';
 import type { Executor } from './executor.js';
@@ -182,7 +182,7 @@ async function writeObject(
   const target = `${destination.root}/${path}`;
   const temporary = `${dirname(target)}/.sheaf-${uniqueName()}`;
   mkdirSync(dirname(target), { recursive: true });
-  await createFile(temporary, content, { durable: false, mode: 0o666 });
+  await createFile(temporary, content, { durable: true, mode: 0o666 });
   try {
     destination.checkUntouched(path);
     const old = destination.stats(path);
@@ -235,6 +235,11 @@ export async function exportFolder(
     failure.details.completed = { written, removed: removals.size };
     throw failure;
   } finally {
+    // After a power cut, a file that is older than its record would pass for an edit, and undo a newer head.
+    for (const inner of new Set([...writes.keys()].flatMap(foldersOf))) {
+      if (destination.stats(inner)?.isDirectory()) syncFolder(`${folder}/${inner}`);
+    }
+    syncFolder(folder);
     writeRecord(folder, store, prefix, versions);
   }
   return { ...outcome, result: { exported: objects.length, written, removed: removals.size, revision } };

@@ -42,7 +42,7 @@ export function writeRecord(
   const temporary = `${folder}/.sheaf-${uniqueName()}`;
   const record = { store, prefix, versions: Object.fromEntries([...versions].sort(([a], [b]) => (a < b ? -1 : 1))) };
   try {
-    writeFileSync(temporary, `${JSON.stringify(record, null, 1)}\n`, { flag: 'wx' });
+    writeFileSync(temporary, `${JSON.stringify(record, null, 1)}\n`, { flag: 'wx', flush: true });
     renameSync(temporary, `${folder}/${RECORD_NAME}`);
   } finally {
     rmSync(temporary, { force: true });
