@@ -4,10 +4,12 @@ import { createFile, uniqueName } from '../store/files.js';
 import { type Content, INLINE_BYTES } from '../store/staging.js';
 import { allDone } from '../store/waiting.js';
 import { formatMessage, type NotedKey } from './commit-message.js';
+import { buildLargeTree, type TreeEdit } from './large-tree.js';
 import { ABSENT, bySize, changedEntries } from './reading.js';
 import type { Session } from './session.js';
 
 const WORK_REF = 'refs/sheaf/work';
+const MOST_EDITS_ONE_BY_ONE = 5000;
 
 /** One key's change on its way to the branch. */
 export interface Outgoing extends NotedKey {
@@ -73,6 +75,16 @@ async function writeBlobs(session: Session, changes: readonly Outgoing[]): Promi
   return oids;
 }
 
+/** What tells `fast-import` the files of a commit. */
+async function treeCommands(session: Session, parent: string | null, edits: readonly TreeEdit[]): Promise<string> {
+  const tree = edits.length > MOST_EDITS_ONE_BY_ONE ? await buildLargeTree(session, parent, edits) : undefined;
+  if (tree !== undefined) return `M 040000 ${tree} ""\n`;
+  return [
+    ...edits.map(({ path, oid }) => (oid === undefined ? `D ${quoted(path)}\n` : '')),
+    ...edits.map(({ path, mode, oid }) => (oid === undefined ? '' : `M ${mode} ${oid} ${quoted(path)}\n`)),
+  ].join('');
+}
+
 function identity(actor: string): string {
   return `${actor.replace(/[<>\n]/g, ' ').trim() || 'sheaf'} <sheaf@localhost.invalid> ${Math.floor(Date.now() / 1000)} +0000`;
 }
@@ -101,10 +113,11 @@ export async function buildCommit(
     const commit = await fastImport(session, [
       `reset ${WORK_REF}\ncommit ${WORK_REF}\nmark :1\nauthor ${identity((actors.size === 1 && changes[0]?.actor) || session.host.actor)}\n`,
       `committer ${committedBy}\ndata ${Buffer.byteLength(message)}\n${message}\n${parent ? `from ${parent}\n` : ''}`,
-      changes.map(({ path, content }) => (content ? '' : `D ${quoted(path)}\n`)).join(''),
-      changes
-        .map(({ path, mode, content }) => (content ? `M ${mode} ${oids.get(content.version)} ${quoted(path)}\n` : ''))
-        .join(''),
+      await treeCommands(
+        session,
+        parent,
+        changes.map(({ path, mode, content }) => ({ path, mode, oid: content && oids.get(content.version) })),
+      ),
       '\nget-mark :1\n',
     ]);
     const byPath = new Map(changes.map((change) => [change.path, change]));

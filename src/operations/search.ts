@@ -5,6 +5,7 @@ import { passage, snippetsFor } from '../document/snippet.js';
 import { MAX_DOCUMENT_BYTES } from '../document/text.js';
 import { hasCode, usage } from '../output/errors.js';
 import type { Fragment } from '../store/backend.js';
+import { expectToHash } from '../store/digest.js';
 import { fragment, slices, startsWith } from '../store/fragments.js';
 import { groupsOf } from '../store/indexer.js';
 import type { Snapshot } from '../store/snapshot.js';
@@ -48,9 +49,10 @@ export const search = defineRead({
       const snippet = snippetOf(body) ?? snippetOf(fields) ?? passage(body, 0);
       return { id: row.id, title: row.title, snippet, version: row.version };
     };
+    const found = await documentRows(snapshot.sql, ids);
+    expectToHash(found.reduce((sum, { size }) => sum + size, 0));
     const results = [];
-    for (const rows of groupsOf(await documentRows(snapshot.sql, ids)))
-      results.push(...(await Promise.all(rows.map(resultOf))));
+    for (const rows of groupsOf(found)) results.push(...(await Promise.all(rows.map(resultOf))));
     return { count, results, next_cursor: offset + ids.length < count ? cursorFor(offset + ids.length) : undefined };
   },
 });

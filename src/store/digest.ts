@@ -7,6 +7,11 @@ export const VERSION_PATTERN = /^sha256:[0-9a-f]{64}$/;
 // Loading `node:crypto` takes as long as hashing this much in JavaScript, and most commands hash less.
 let bytesBeforeNativePays = 6 * 1024;
 
+/** Lets a caller who is about to hash many small things spare them the slow start in JavaScript. */
+export function expectToHash(bytes: number): void {
+  if (bytes > bytesBeforeNativePays) bytesBeforeNativePays = 0;
+}
+
 /** `join` makes one flat string, where `+` would keep three for each of an import's files. */
 export function versionOf(bytes: Uint8Array | string): string {
   if ((bytesBeforeNativePays -= bytes.length) < 0) return ['sha256', hash('sha256', bytes)].join(':');

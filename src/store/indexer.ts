@@ -10,7 +10,7 @@ const GROUPS_AHEAD = 6;
 /** Below this many documents, starting a thread costs more than it saves. */
 const DOCUMENTS_WORTH_A_THREAD = 1200;
 
-const WORKER_OPTIONS = { execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 24 } };
+const WORKER_OPTIONS = { execArgv: [], resourceLimits: { maxYoungGenerationSizeMb: 36 } };
 
 export type Indexable = Readable & { key: string; size: number; sameBody?: boolean };
 
@@ -30,6 +30,11 @@ export class Indexer {
       for (const rows of ahead.splice(0, ahead.length - GROUPS_AHEAD)) yield await rows;
     }
     for (const rows of ahead) yield await rows;
+  }
+
+  /** Starts the thread while the caller is still deciding what to write. */
+  async expect(documents: number): Promise<void> {
+    if (documents >= DOCUMENTS_WORTH_A_THREAD && !this.worker) (await this.start()).unref();
   }
 
   async close(): Promise<void> {

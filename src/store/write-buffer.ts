@@ -1,4 +1,4 @@
-import { foldersOf } from '../document/keys.js';
+import { foldersOf, isDocumentKey } from '../document/keys.js';
 import type { Backend, Sql } from './backend.js';
 import { type Effect, writeEffects } from './flush.js';
 import { slices } from './fragments.js';
@@ -42,6 +42,7 @@ export class WriteBuffer {
   }
 
   async preload(folds: readonly string[]): Promise<void> {
+    await this.indexer.expect(folds.filter(isDocumentKey).length);
     const unknown = folds.filter((fold) => !this.heads.has(fold));
     for (const some of slices(unknown, 2000)) {
       const found = await this.direct.all<Head>('SELECT * FROM heads WHERE fold IN ?', [some]);
