@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { rmSync } from 'node:fs';
 import { SheafError } from '../output/errors.js';
 import { readFileChunks } from '../store/files.js';
+import { slicesBySize } from '../store/fragments.js';
 import { type Content, INLINE_BYTES, type Staging } from '../store/staging.js';
 import { gitFailure } from './failures.js';
 import type { GitRunner } from './runner.js';
@@ -103,16 +104,8 @@ export async function blobSizes(git: GitRunner, oids: readonly string[]): Promis
   return (await git.text(['cat-file', '--batch-check', '--buffer'], { input: idLines(oids) })).split('\n').map(sizeIn);
 }
 
-export function* bySize<Item extends { size: number }>(items: readonly Item[]): Generator<Item[]> {
-  let group: Item[] = [];
-  let bytes = 0;
-  for (const item of items) {
-    group.push(item);
-    if ((bytes += item.size + 100) < BYTES_PER_COMMAND) continue;
-    yield group;
-    [group, bytes] = [[], 0];
-  }
-  if (group.length > 0) yield group;
+export function bySize<Item extends { size: number }>(items: readonly Item[]): Generator<Item[]> {
+  return slicesBySize(items, ({ size }) => size + 100, BYTES_PER_COMMAND);
 }
 
 /** Stages blobs by their ids. simple-git holds a command's whole output, so large ones pass through a file. */

@@ -1,6 +1,7 @@
 import type { Worker } from 'node:worker_threads';
 import { MAX_DOCUMENT_BYTES } from '../document/text.js';
 import { settled } from './files.js';
+import { slicesBySize } from './fragments.js';
 import type { IndexRows, Source } from './index-rows.js';
 import type { Readable, Snapshot } from './snapshot.js';
 
@@ -68,14 +69,6 @@ export async function sourceOf(snapshot: Pick<Snapshot, 'bytes'>, document: Inde
   return { key, sameBody, bytes: size > MAX_DOCUMENT_BYTES ? null : await snapshot.bytes(document) };
 }
 
-export function* groupsOf<Item extends { size: number }>(items: Iterable<Item>): Generator<Item[]> {
-  let group: Item[] = [];
-  let bytes = 0;
-  for (const item of items) {
-    group.push(item);
-    if (group.length < DOCUMENTS_PER_GROUP && (bytes += item.size) < BYTES_PER_GROUP) continue;
-    yield group;
-    [group, bytes] = [[], 0];
-  }
-  if (group.length > 0) yield group;
+export function groupsOf<Item extends { size: number }>(items: Iterable<Item>): Generator<Item[]> {
+  return slicesBySize(items, ({ size }) => size, BYTES_PER_GROUP, DOCUMENTS_PER_GROUP);
 }
