@@ -5,12 +5,15 @@ import typescript from 'typescript-eslint';
 
 /** From the bottom up: a layer imports only from itself and the layers before it. */
 const LAYERS = [
-  ['output'],
+  ['base'],
+  ['protocol', 'output'],
   ['document'],
   ['store'],
   ['git'],
   ['operations'],
+  ['wire'],
   ['client'],
+  ['folder'],
   ['server', 'mcp'],
   ['cli', 'commands'],
 ];
@@ -58,6 +61,6 @@ export default defineConfig(
       'max-lines': ['error', 300],
     },
   },
-  { files: ['src/cli/main.ts', 'src/index.ts'], rules: { 'no-restricted-globals': ['error', 'console'] } },
+  { files: ['src/commands/main.ts', 'src/index.ts'], rules: { 'no-restricted-globals': ['error', 'console'] } },
   importsPointOneWay,
 );

@@ -124,7 +124,7 @@ const files = {};
 files['cli.cjs'] = launchable(
   await bundle({
     ...commonJs,
-    entryPoints: ['./src/cli/main.ts'],
+    entryPoints: ['./src/commands/main.ts'],
     banner: { js: IMPORT_HELPERS },
     plugins: [replacing(cliReplacement), lazyImports],
     // The same parser, without the loading of configuration files.
@@ -133,7 +133,7 @@ files['cli.cjs'] = launchable(
 );
 for (const [name, packages] of Object.entries(SEPARATE))
   files[`${name}.cjs`] = launchable(await separateLibrary(packages));
-for (const entry of ['src/store/index-worker.ts', 'src/cli/save-cache.ts']) {
+for (const entry of ['src/store/index/index-worker.ts', 'src/cli/save-cache.ts']) {
   files[`${basename(entry, '.ts')}.cjs`] = await bundle({ ...commonJs, entryPoints: [entry] });
 }
 files['THIRD-PARTY-LICENSES.txt'] = licences();

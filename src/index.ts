@@ -3,17 +3,17 @@ import { type Bytes, withBytes } from './client/bytes.js';
 import { connectLocal, connectRemote, credentialsOf, parseTimeout, type Settings } from './client/connect.js';
 import { cloneBundle as cloneInto, initBundle as initIn } from './client/creating.js';
 import { envelopeOf, type Executor } from './client/executor.js';
-import { exportFolder, type ExportOptions } from './client/export-folder.js';
-import { importFolder, type ImportOptions } from './client/import-folder.js';
+import { exportFolder, type ExportOptions } from './folder/export.js';
+import { importFolder, type ImportOptions } from './folder/import.js';
 import { type RevisionChanges, watchChanges } from './client/watch.js';
 import { decodeDocument } from './document/text.js';
-import { fromJson, withContent } from './operations/json-forms.js';
+import { fromJson, withContent } from './operations/core/json-forms.js';
 import type { InputOf, OperationName, ReceiptOf } from './operations/table.js';
-import { type Envelope, startTrace } from './output/envelope.js';
-import { toSheafError, usage } from './output/errors.js';
+import { type Envelope, startTrace } from './protocol/envelope.js';
+import { toSheafError, usage } from './base/errors.js';
 
-export type { Source, SourceFile } from './operations/byte-params.js';
-export { type ErrorCode, EXIT_STATUS, SheafError, type Warning } from './output/errors.js';
+export type { Source, SourceFile } from './operations/core/byte-params.js';
+export { type ErrorCode, EXIT_STATUS, SheafError, type Warning } from './base/errors.js';
 export type {
   ApplyOptions,
   Bytes,

@@ -1,5 +1,5 @@
 import { typedId } from '../document/keys.js';
-import { startTrace } from '../output/envelope.js';
+import { startTrace } from '../protocol/envelope.js';
 import { type Command, flagName, GLOBAL_FLAGS } from './command.js';
 import { Invocation } from './invocation.js';
 import { matchCommand, scan } from './parse.js';

@@ -1,7 +1,7 @@
-import type { Operation } from '../operations/operation.js';
-import type { Form } from '../operations/params.js';
+import type { Operation } from '../operations/core/operation.js';
+import type { Form } from '../operations/core/params.js';
 import { type OperationName, OPERATIONS } from '../operations/table.js';
-import type { Outcome } from '../output/envelope.js';
+import type { Outcome } from '../protocol/envelope.js';
 import type { Invocation } from './invocation.js';
 
 export interface Flag {

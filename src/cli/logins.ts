@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { replacePrivateFile } from '../store/files.js';
+import { replacePrivateFile } from '../base/files.js';
 import type { Terminal } from './terminal.js';
 
 /** One file an origin, so that a token can only be found for the server that it was saved for. */

@@ -1,6 +1,6 @@
-import { type SheafError, usage } from '../output/errors.js';
-import { operand, shellCommand } from '../output/shell.js';
-import { nearest } from '../output/suggest.js';
+import { type SheafError, usage } from '../base/errors.js';
+import { operand, shellCommand } from '../base/shell.js';
+import { nearest } from '../base/suggest.js';
 import { type Command, flagName } from './command.js';
 import type { Invocation } from './invocation.js';
 import type { Match } from './parse.js';

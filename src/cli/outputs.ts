@@ -11,9 +11,9 @@ import {
   statSync,
 } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { codeOf, SheafError, usage } from '../output/errors.js';
+import { codeOf, SheafError, usage } from '../base/errors.js';
 import type { Chunks } from '../store/backend.js';
-import { createFile, uniqueName } from '../store/files.js';
+import { createFile, uniqueName } from '../base/files.js';
 import { OutputFailure, print, STDERR, STDOUT } from './terminal.js';
 
 export function isStdout(path: string): boolean {

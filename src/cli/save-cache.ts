@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { Script } from 'node:vm';
-import { uniqueName } from '../store/files.js';
+import { uniqueName } from '../base/files.js';
 
 const UNUSED_AFTER_MS = 7 * 24 * 60 * 60 * 1000;
 

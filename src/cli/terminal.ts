@@ -1,8 +1,8 @@
 import { fstatSync, write, writeSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { isatty } from 'node:tty';
-import { codeOf } from '../output/errors.js';
-import { sleep } from '../store/waiting.js';
+import { codeOf } from '../base/errors.js';
+import { sleep } from '../base/waiting.js';
 
 /** All that the CLI needs from its process. */
 export interface Terminal {

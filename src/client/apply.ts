@@ -1,11 +1,11 @@
 import { idOf, parseId } from '../document/keys.js';
-import { checkVersion } from '../operations/params.js';
-import { staleHead } from '../operations/preconditions.js';
+import { checkVersion } from '../operations/core/params.js';
+import { staleHead } from '../operations/core/preconditions.js';
 import type { InputOf } from '../operations/table.js';
-import type { Trace } from '../output/envelope.js';
-import { hasCode } from '../output/errors.js';
-import { collect } from '../store/digest.js';
-import { backOff } from '../store/waiting.js';
+import type { Trace } from '../protocol/envelope.js';
+import { hasCode } from '../base/errors.js';
+import { collect } from '../base/digest.js';
+import { backOff } from '../base/waiting.js';
 import type { Executor } from './executor.js';
 
 const NO_SUCH_VERSION = `sha256:${'0'.repeat(64)}`;

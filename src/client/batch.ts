@@ -1,11 +1,11 @@
-import { isFields } from '../document/fields.js';
-import { numbered } from '../operations/atomic.js';
-import { fromJson, jsonTooLarge, MAX_JSON_BYTES, parseJson, withContent } from '../operations/json-forms.js';
-import { type Envelope, type Outcome, startTrace, type Trace } from '../output/envelope.js';
-import { type ErrorCode, SheafError, toSheafError, usage } from '../output/errors.js';
+import { isFields } from '../document/header/fields.js';
+import { numbered } from '../operations/core/atomic.js';
+import { fromJson, jsonTooLarge, MAX_JSON_BYTES, parseJson, withContent } from '../operations/core/json-forms.js';
+import { type Envelope, type Outcome, startTrace, type Trace } from '../protocol/envelope.js';
+import { type ErrorCode, SheafError, toSheafError, usage } from '../base/errors.js';
 import type { Chunks } from '../store/backend.js';
-import { settled } from '../store/files.js';
-import { ByteReader } from './byte-reader.js';
+import { settled } from '../base/files.js';
+import { ByteReader } from '../base/byte-reader.js';
 import { envelopeOf, type Executor } from './executor.js';
 
 // Reading stops while this much is unanswered, so a slow reader of the answers does not make memory grow.

@@ -1,5 +1,5 @@
 import { Readable } from 'node:stream';
-import { toSheafError, usage } from '../output/errors.js';
+import { toSheafError, usage } from '../base/errors.js';
 import type { Chunks } from '../store/backend.js';
 
 /** Content whose digest is checked as it is read. Use one of the two, once. */

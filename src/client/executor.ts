@@ -1,6 +1,6 @@
 import type { OperationName } from '../operations/table.js';
-import { type Envelope, type Origin, type Outcome, toEnvelope, type Trace } from '../output/envelope.js';
-import { hasCode, type SheafError } from '../output/errors.js';
+import { type Envelope, type Origin, type Outcome, toEnvelope, type Trace } from '../protocol/envelope.js';
+import { hasCode, type SheafError } from '../base/errors.js';
 import type { ReceiptOf } from '../operations/table.js';
 
 /** A call that has taken its place in the order of calls. */

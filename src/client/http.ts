@@ -1,7 +1,7 @@
 import http, { type Agent, type ClientRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
-import { codeOf, SheafError, timedOut } from '../output/errors.js';
+import { codeOf, SheafError, timedOut } from '../base/errors.js';
 import type { Chunks } from '../store/backend.js';
-import { gathered, send } from './sending.js';
+import { gathered, send } from '../wire/sending.js';
 
 export { parseServerUrl } from './server-url.js';
 

@@ -1,8 +1,8 @@
-import { isFields } from '../document/fields.js';
-import { bytesOf } from '../operations/byte-params.js';
-import { jsonTooLarge, MAX_JSON_BYTES } from '../operations/json-forms.js';
-import { collect, versionOf } from '../store/digest.js';
-import { DIGEST_HEADER, framedContent, framedFiles, frameLine, FRAMES_TYPE } from './frames.js';
+import { isFields } from '../document/header/fields.js';
+import { bytesOf } from '../operations/core/byte-params.js';
+import { jsonTooLarge, MAX_JSON_BYTES } from '../operations/core/json-forms.js';
+import { collect, versionOf } from '../base/digest.js';
+import { DIGEST_HEADER, framedContent, framedFiles, frameLine, FRAMES_TYPE } from '../wire/frames.js';
 import type { Body } from './http.js';
 
 /** Bytes up to this size travel whole, so that a call which fails part-way can be repeated. */

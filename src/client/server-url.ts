@@ -1,4 +1,4 @@
-import { SheafError, usage } from '../output/errors.js';
+import { SheafError, usage } from '../base/errors.js';
 
 /** As a parsed URL spells it, which has only one form for each address. */
 const LOOPBACK = /^(?:localhost|127(?:\.\d+){3}|\[::1])$/;

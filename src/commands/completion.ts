@@ -1,7 +1,7 @@
 import { candidates } from '../cli/candidates.js';
 import type { Command } from '../cli/command.js';
 import { print, STDOUT, type Terminal } from '../cli/terminal.js';
-import { choice } from '../operations/params.js';
+import { choice } from '../operations/core/params.js';
 
 const ASK = 'sheaf --get-yargs-completions';
 

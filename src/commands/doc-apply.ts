@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import type { Command, Flags } from '../cli/command.js';
 import { readDocumentBytes } from '../cli/inputs.js';
-import { integer } from '../operations/params.js';
+import { integer } from '../operations/core/params.js';
 import { OPERATIONS } from '../operations/table.js';
-import { codeOf, SheafError } from '../output/errors.js';
-import { settled } from '../store/files.js';
+import { codeOf, SheafError } from '../base/errors.js';
+import { settled } from '../base/files.js';
 
 /** The flags of `promote` that an edit of a whole document passes on. */
 export function editFlags(...more: string[]): Flags {
@@ -56,7 +56,7 @@ export const docApply: Command = {
       command: string[];
       retries?: string;
     };
-    const [{ applyTo }, { versionOf }] = [await import('../client/apply.js'), await import('../store/digest.js')];
+    const [{ applyTo }, { versionOf }] = [await import('../client/apply.js'), await import('../base/digest.js')];
     const settings = {
       ...options,
       intent: versionOf(JSON.stringify(command)),

@@ -1,8 +1,8 @@
 import { commandFor } from '../cli/command.js';
 import { writeOutput } from '../cli/outputs.js';
 import { print, STDOUT } from '../cli/terminal.js';
-import { textOf } from '../document/fields.js';
-import { atMostOne } from '../operations/params.js';
+import { textOf } from '../document/header/fields.js';
+import { atMostOne } from '../operations/core/params.js';
 
 const PARTS = { out: 'whole', body_out: 'body', rendered_out: 'rendered' } as const;
 

@@ -9,7 +9,7 @@ export const importFolder = commandFor('import', {
   async run(invocation) {
     const { folder, ...options } = invocation.input as { folder: string };
     const executor = await invocation.executor();
-    return (await import('../client/import-folder.js')).importFolder(
+    return (await import('../folder/import.js')).importFolder(
       executor,
       folder,
       options,
@@ -27,7 +27,7 @@ export const exportFolder = commandFor('export', {
   async run(invocation) {
     const { folder, ...options } = invocation.input as { folder: string };
     const executor = await invocation.executor();
-    return (await import('../client/export-folder.js')).exportFolder(
+    return (await import('../folder/export.js')).exportFolder(
       executor,
       folder,
       options,

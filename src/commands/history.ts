@@ -1,7 +1,7 @@
 import { commandFor } from '../cli/command.js';
 import { print, STDOUT } from '../cli/terminal.js';
-import { atMostOne } from '../operations/params.js';
-import { jsonLine } from '../output/json.js';
+import { atMostOne } from '../operations/core/params.js';
+import { jsonLine } from '../protocol/json.js';
 
 export const docHistory = commandFor('doc.history', { operands: ['<id>'], examples: ['doc history notes/fern'] });
 export const docDiff = commandFor('doc.diff', {

@@ -3,7 +3,7 @@ import { openInput, readText } from '../cli/inputs.js';
 import type { Invocation } from '../cli/invocation.js';
 import { isTerminal, print, STDERR, STDIN, type Terminal } from '../cli/terminal.js';
 import { connectRemote } from '../client/connect.js';
-import { usage } from '../output/errors.js';
+import { usage } from '../base/errors.js';
 
 async function serverOf(invocation: Invocation): Promise<URL> {
   const { remote } = invocation.selection();

@@ -2,7 +2,7 @@ import type { Command } from '../cli/command.js';
 import { print, STDERR } from '../cli/terminal.js';
 import { openHost } from '../client/connect.js';
 import { localOrigin } from '../client/local.js';
-import { integer, invalid } from '../operations/params.js';
+import { integer, invalid } from '../operations/core/params.js';
 
 const LOG_DELAY_MS = 10;
 const MAX_UNWRITTEN_LOG = 4 * 1024 * 1024;

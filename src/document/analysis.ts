@@ -1,10 +1,10 @@
-import { SheafError } from '../output/errors.js';
-import { type Fields, getOwn, scalarsOf, textOf } from './fields.js';
-import { fieldsOf } from './frontmatter.js';
-import type { Link } from './links.js';
-import { instantOf } from './ordering.js';
-import { findSections, splitSections } from './sections.js';
-import { indexText } from './search-text.js';
+import { SheafError } from '../base/errors.js';
+import { type Fields, getOwn, scalarsOf, textOf } from './header/fields.js';
+import { fieldsOf } from './header/frontmatter.js';
+import type { Link } from './markdown/links.js';
+import { instantOf } from './header/ordering.js';
+import { findSections, splitSections } from './header/sections.js';
+import { indexText } from './search/words.js';
 import { decodeDocument, documentTooLarge } from './text.js';
 
 /** Each item of a list repeats the list's name, so with no bound a small header could fill the index. */
@@ -56,7 +56,7 @@ export async function analyse(key: string, bytes: Buffer | null, withLinks = tru
   const scalars = scalarsOf(fields);
   const searched = scalars.filter(([name]) => name !== 'title').map(([, value]) => value);
   const title = labelOf(fields, 'title');
-  const links = withLinks && /\][(:]/.test(body) ? (await import('./links.js')).linksOf(key, body) : [];
+  const links = withLinks && /\][(:]/.test(body) ? (await import('./markdown/links.js')).linksOf(key, body) : [];
   return {
     type: labelOf(fields, 'type'),
     title,

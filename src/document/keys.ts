@@ -1,4 +1,4 @@
-import { SheafError, usage } from '../output/errors.js';
+import { SheafError, usage } from '../base/errors.js';
 
 export const ROSTER_KEY = '.sheaf/members.yaml';
 

@@ -1,10 +1,10 @@
-import { SheafError } from '../output/errors.js';
-import { type Assignment, type Fields, getOwn, itemsOf, textOf, withValues } from './fields.js';
-import { parseHeader } from './frontmatter.js';
-import { findSections, joinSections, splitSections } from './sections.js';
-import { spliceFields } from './splice.js';
+import { SheafError } from '../base/errors.js';
+import { type Assignment, type Fields, getOwn, itemsOf, textOf, withValues } from './header/fields.js';
+import { parseHeader } from './header/frontmatter.js';
+import { findSections, joinSections, splitSections } from './header/sections.js';
+import { spliceFields } from './header/splice.js';
 import { lineEnding } from './text.js';
-import { inlinePair } from './yaml-text.js';
+import { inlinePair } from './header/yaml-text.js';
 
 export interface Patch {
   fields?: readonly Assignment[];

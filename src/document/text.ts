@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { SheafError, usage } from '../output/errors.js';
+import { SheafError, usage } from '../base/errors.js';
 
 export const MAX_DOCUMENT_BYTES = 32 * 1024 * 1024;
 

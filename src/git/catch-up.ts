@@ -1,5 +1,5 @@
-import { SheafError } from '../output/errors.js';
-import { countOf } from '../store/fragments.js';
+import { SheafError } from '../base/errors.js';
+import { countOf } from '../store/queries/fragments.js';
 import type { Row } from '../store/schema.js';
 import { gatherIncoming } from './incoming.js';
 import { integrate } from './integrate.js';

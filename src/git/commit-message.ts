@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { isFields } from '../document/fields.js';
+import { isFields } from '../document/header/fields.js';
 import { fixedType, isMediaType } from '../document/media-type.js';
 import type { LoggedCommit } from './reading.js';
 

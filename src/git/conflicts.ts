@@ -1,5 +1,5 @@
 import type { Fragment, Sql } from '../store/backend.js';
-import { allOf } from '../store/fragments.js';
+import { allOf } from '../store/queries/fragments.js';
 
 /** Each side is a version, or null where the key is absent on that side. */
 export interface Conflict {

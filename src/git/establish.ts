@@ -1,6 +1,6 @@
 import { ROSTER_KEY } from '../document/keys.js';
-import { SheafError } from '../output/errors.js';
-import { countOf } from '../store/fragments.js';
+import { SheafError } from '../base/errors.js';
+import { countOf } from '../store/queries/fragments.js';
 import { findEnclosingRepository } from '../store/layout.js';
 import { branchTaken, landedCommit } from './catch-up.js';
 import { isAncestor } from './reading.js';

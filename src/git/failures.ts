@@ -1,4 +1,4 @@
-import { type ErrorCode, SheafError } from '../output/errors.js';
+import { type ErrorCode, SheafError } from '../base/errors.js';
 import { redact } from './remote-url.js';
 
 export interface GitResult {

@@ -1,7 +1,7 @@
 import { parseKey, ROSTER_KEY } from '../document/keys.js';
-import { SheafError, usage } from '../output/errors.js';
+import { SheafError, usage } from '../base/errors.js';
 import type { Row } from '../store/schema.js';
-import type { Content } from '../store/staging.js';
+import type { Content } from '../store/write/staging.js';
 import { madeBySheaf, type Note, notesByKey } from './commit-message.js';
 import { ABSENT, blobSizes, changedEntries, commitsBetween, stageBlobs, type TreeEntry } from './reading.js';
 import type { Session } from './session.js';

@@ -1,13 +1,13 @@
 import { isDocumentKey, ROSTER_KEY } from '../document/keys.js';
 import { defaultType, fixedType } from '../document/media-type.js';
 import { warningsAbout } from '../store/document-warnings.js';
-import { slices } from '../store/fragments.js';
-import { HISTORY_WITH_AUTHORS, sizeOf } from '../store/history.js';
+import { slices } from '../store/queries/fragments.js';
+import { HISTORY_WITH_AUTHORS, sizeOf } from '../store/queries/history.js';
 import { mergeVersions } from '../store/merging.js';
 import type { Row } from '../store/schema.js';
 import type { Head } from '../store/snapshot.js';
-import type { Content } from '../store/staging.js';
-import type { Authorship, Transaction } from '../store/transaction.js';
+import type { Content } from '../store/write/staging.js';
+import type { Authorship, Transaction } from '../store/write/transaction.js';
 import { hold, type Incoming, type IncomingFile, keyOfPath } from './incoming.js';
 import { advanceBase } from './outbox.js';
 import { ABSENT } from './reading.js';

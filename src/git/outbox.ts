@@ -1,7 +1,7 @@
 import { foldCase, foldersOf, ROSTER_KEY } from '../document/keys.js';
 import type { Sql } from '../store/backend.js';
-import { slices } from '../store/fragments.js';
-import { ACTOR_COLUMN } from '../store/history.js';
+import { slices } from '../store/queries/fragments.js';
+import { ACTOR_COLUMN } from '../store/queries/history.js';
 import type { Row } from '../store/schema.js';
 import { readConflicts } from './conflicts.js';
 import { isPassedOver, tooLarge } from './incoming.js';

@@ -1,6 +1,6 @@
-import type { Diff, Outcome } from '../output/envelope.js';
+import type { Diff, Outcome } from '../protocol/envelope.js';
 import type { Row } from '../store/schema.js';
-import type { Authorship } from '../store/transaction.js';
+import type { Authorship } from '../store/write/transaction.js';
 import { gatherIncoming } from './incoming.js';
 import { integrate } from './integrate.js';
 import { advanceBase } from './outbox.js';

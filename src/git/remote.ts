@@ -1,4 +1,4 @@
-import { hasCode, SheafError } from '../output/errors.js';
+import { hasCode, SheafError } from '../base/errors.js';
 import { gitFailure, gitMessage, type GitResult } from './failures.js';
 import { redact } from './remote-url.js';
 import type { GitRunner } from './runner.js';

@@ -1,5 +1,5 @@
-import type { SheafError } from '../output/errors.js';
-import { backOff } from '../store/waiting.js';
+import type { SheafError } from '../base/errors.js';
+import { backOff } from '../base/waiting.js';
 import { lostRace, type PushResult } from './remote.js';
 
 const MAX_LOST_RACES = 40;

@@ -6,10 +6,10 @@ import {
   mergeRosters,
   readStoredRoster,
 } from '../document/roster.js';
-import { SheafError, usage } from '../output/errors.js';
-import { versionOf } from '../store/digest.js';
+import { SheafError, usage } from '../base/errors.js';
+import { versionOf } from '../base/digest.js';
 import type { Readable, Snapshot } from '../store/snapshot.js';
-import type { Content, Staging } from '../store/staging.js';
+import type { Content, Staging } from '../store/write/staging.js';
 
 const MAX_ROSTER_BYTES = 4 * 1024 * 1024;
 

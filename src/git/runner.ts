@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import { simpleGit } from 'simple-git';
-import { SheafError, timedOut } from '../output/errors.js';
+import { SheafError, timedOut } from '../base/errors.js';
 import { gitFailure, type GitResult } from './failures.js';
 
 /** What Git needs from the process that runs it. */

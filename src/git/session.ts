@@ -1,7 +1,7 @@
-import type { Warning } from '../output/errors.js';
-import type { Staging } from '../store/staging.js';
+import type { Warning } from '../base/errors.js';
+import type { Staging } from '../store/write/staging.js';
 import type { Store } from '../store/store.js';
-import type { Authorship, Transaction } from '../store/transaction.js';
+import type { Authorship, Transaction } from '../store/write/transaction.js';
 import { countPacks, emptyCache, prepareCache } from './cache.js';
 import { gitMessage, suggestsDamage } from './failures.js';
 import { Remote } from './remote.js';

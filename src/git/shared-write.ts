@@ -1,9 +1,9 @@
 import { foldCase } from '../document/keys.js';
-import type { Outcome } from '../output/envelope.js';
-import { hasCode, outcomeUnknown, SheafError, toSheafError } from '../output/errors.js';
+import type { Outcome } from '../protocol/envelope.js';
+import { hasCode, outcomeUnknown, SheafError, toSheafError } from '../base/errors.js';
 import type { Sql } from '../store/backend.js';
 import type { Row } from '../store/schema.js';
-import type { Change, Transaction } from '../store/transaction.js';
+import type { Change, Transaction } from '../store/write/transaction.js';
 import { catchUp, ensureBase } from './catch-up.js';
 import { buildCommit, type Outgoing } from './commit.js';
 import { publicationRules, readUnpublished } from './outbox.js';

@@ -5,10 +5,10 @@ import {
   ProtocolErrorCode,
   type Transport,
 } from '@modelcontextprotocol/server';
-import { ByteReader } from '../client/byte-reader.js';
-import { isFields } from '../document/fields.js';
-import { jsonTooLarge, MAX_JSON_BYTES, parseJson } from '../operations/json-forms.js';
-import { jsonLine } from '../output/json.js';
+import { ByteReader } from '../base/byte-reader.js';
+import { isFields } from '../document/header/fields.js';
+import { jsonTooLarge, MAX_JSON_BYTES, parseJson } from '../operations/core/json-forms.js';
+import { jsonLine } from '../protocol/json.js';
 
 /** Reading stops while this many requests are unanswered, so a client that reads slowly does not make memory grow. */
 const MAX_OPEN_REQUESTS = 64;

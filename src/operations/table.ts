@@ -1,24 +1,24 @@
-import { atomicBatch } from './atomic.js';
-import { configGet, configSet } from './config.js';
-import { conflictList, conflictResolve, conflictShow } from './conflicts.js';
-import { docRead } from './document-reads.js';
-import { docUpdate, docWrite } from './document-writes.js';
-import { exportManifest, importFiles } from './folders.js';
-import { changes, docDiff, docHistory, history } from './history.js';
-import { linkAdd, linkList, linkShow } from './links.js';
-import { listDocuments } from './listing.js';
-import { memberAdd, memberHistory, memberList, memberRemove, memberSetRole, whoami } from './members.js';
-import { docMove } from './move.js';
-import { blobs, deleteObject, docDelete, promote, pull } from './objects.js';
-import type { Operation } from './operation.js';
-import type { Given } from './params.js';
-import { gc, purge } from './reclaiming.js';
-import { search } from './search.js';
-import { sync, syncStatus } from './sharing.js';
-import { status } from './status.js';
-import { tokenCreate, tokenList, tokenRevoke } from './tokens.js';
-import { restore, revert } from './undo.js';
-import { backup, reindex, verify } from './upkeep.js';
+import { atomicBatch } from './core/atomic.js';
+import { configGet, configSet } from './sharing/config.js';
+import { conflictList, conflictResolve, conflictShow } from './sharing/conflicts.js';
+import { docRead } from './documents/read.js';
+import { docUpdate, docWrite } from './documents/write.js';
+import { exportManifest, importFiles } from './objects/folders.js';
+import { changes, docDiff, docHistory, history } from './history/history.js';
+import { linkAdd, linkList, linkShow } from './finding/links.js';
+import { listDocuments } from './finding/listing.js';
+import { memberAdd, memberHistory, memberList, memberRemove, memberSetRole, whoami } from './access/members.js';
+import { docMove } from './documents/move.js';
+import { blobs, deleteObject, docDelete, promote, pull } from './objects/objects.js';
+import type { Operation } from './core/operation.js';
+import type { Given } from './core/params.js';
+import { gc, purge } from './upkeep/reclaiming.js';
+import { search } from './finding/search.js';
+import { sync, syncStatus } from './sharing/sync.js';
+import { status } from './finding/status.js';
+import { tokenCreate, tokenList, tokenRevoke } from './access/tokens.js';
+import { restore, revert } from './history/undo.js';
+import { backup, reindex, verify } from './upkeep/upkeep.js';
 
 const single = {
   'doc.write': () => docWrite,

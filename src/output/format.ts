@@ -1,7 +1,7 @@
 import { encode } from '@toon-format/toon';
-import { type Origin, type Outcome, toEnvelope, type Trace } from './envelope.js';
-import { SheafError } from './errors.js';
-import { jsonLine } from './json.js';
+import { type Origin, type Outcome, toEnvelope, type Trace } from '../protocol/envelope.js';
+import { SheafError } from '../base/errors.js';
+import { jsonLine } from '../protocol/json.js';
 
 export type Format = 'toon' | 'json' | 'envelope';
 

@@ -1,10 +1,10 @@
 import { isDocumentKey } from '../document/keys.js';
 import { documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
-import { requireRole } from '../operations/access.js';
-import { staleHead } from '../operations/preconditions.js';
+import { requireRole } from '../operations/core/caller.js';
+import { staleHead } from '../operations/core/preconditions.js';
 import { OPERATIONS } from '../operations/table.js';
-import { hasCode, usage } from '../output/errors.js';
-import { INLINE_BYTES } from '../store/staging.js';
+import { hasCode, usage } from '../base/errors.js';
+import { INLINE_BYTES } from '../store/write/staging.js';
 import { decodePart, type Exchange } from './exchange.js';
 
 export const OBJECTS_PATH = '/v1/objects/';

@@ -1,4 +1,4 @@
-import { ByteReader } from '../client/byte-reader.js';
+import { ByteReader } from '../base/byte-reader.js';
 import {
   DIGEST_HEADER,
   framedReply,
@@ -8,17 +8,17 @@ import {
   readFiles,
   readFirstLine,
   readRun,
-} from '../client/frames.js';
-import { isFields } from '../document/fields.js';
-import { requireRole } from '../operations/access.js';
-import { onlyLocal } from '../operations/dispatch.js';
-import { fromJson, jsonTooLarge, MAX_JSON_BYTES, withContent } from '../operations/json-forms.js';
-import type { Operation } from '../operations/operation.js';
-import { findOperation } from '../operations/request.js';
+} from '../wire/frames.js';
+import { isFields } from '../document/header/fields.js';
+import { requireRole } from '../operations/core/caller.js';
+import { onlyLocal } from '../operations/core/dispatch.js';
+import { fromJson, jsonTooLarge, MAX_JSON_BYTES, withContent } from '../operations/core/json-forms.js';
+import type { Operation } from '../operations/core/operation.js';
+import { findOperation } from '../operations/core/request.js';
 import { type OperationName, OPERATIONS } from '../operations/table.js';
-import type { Outcome } from '../output/envelope.js';
+import type { Outcome } from '../protocol/envelope.js';
 import type { Chunks } from '../store/backend.js';
-import { versionOf } from '../store/digest.js';
+import { versionOf } from '../base/digest.js';
 import type { Exchange } from './exchange.js';
 
 const SHORT_BODY_BYTES = 4096;

@@ -1,4 +1,4 @@
-import type { ErrorCode, SheafError } from '../output/errors.js';
+import type { ErrorCode, SheafError } from '../base/errors.js';
 
 const BY_CODE: Record<ErrorCode, number> = {
   USAGE: 400,

@@ -1,7 +1,7 @@
 import { MAX_DOCUMENT_BYTES } from '../document/text.js';
-import { sizeOf } from './history.js';
+import { sizeOf } from './queries/history.js';
 import type { Readable, Snapshot } from './snapshot.js';
-import type { Content, Staging } from './staging.js';
+import type { Content, Staging } from './write/staging.js';
 
 /** The three-way merge of a document's versions, for sync and for `--merge` alike. */
 export async function mergeVersions(
@@ -15,7 +15,7 @@ export async function mergeVersions(
   if (baseSize === undefined) return { conflicts: ['the common version is no longer stored'] };
   if (Math.max(baseSize, ours.size, theirs.size) > MAX_DOCUMENT_BYTES)
     return { conflicts: ['a version is over the size limit'] };
-  const { mergeDocuments } = await import('../document/merge.js');
+  const { mergeDocuments } = await import('../document/merge/document.js');
   const merged = mergeDocuments(await snapshot.bytes(base), await snapshot.bytes(ours), await snapshot.bytes(theirs));
   if ('conflicts' in merged) return merged;
   const bytes = Buffer.from(merged.text);

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { SheafError } from '../output/errors.js';
+import { SheafError } from '../base/errors.js';
 import type { Backend, Sql } from './backend.js';
 import { createLayout, type Layout, layoutOf } from './layout.js';
 import type { Address } from './postgres/address.js';

@@ -1,12 +1,12 @@
 import { foldCase, ROSTER_KEY, sameObject } from '../document/keys.js';
 import { type Member, readStoredRoster } from '../document/roster.js';
 import { documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
-import { hasCode, SheafError } from '../output/errors.js';
+import { hasCode, SheafError } from '../base/errors.js';
 import type { Backend, Chunks, Sql } from './backend.js';
-import { checked, collect, damaged, versionOf } from './digest.js';
-import { sizeOf } from './history.js';
+import { checked, collect, damaged, versionOf } from '../base/digest.js';
+import { sizeOf } from './queries/history.js';
 import type { Row } from './schema.js';
-import type { Content } from './staging.js';
+import type { Content } from './write/staging.js';
 
 export type Head = Row<'heads'>;
 export type State = Row<'state'>;

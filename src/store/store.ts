@@ -1,10 +1,10 @@
 import type { Backend, Sql } from './backend.js';
-import { Indexer } from './indexer.js';
+import { Indexer } from './index/indexer.js';
 import type { Layout } from './layout.js';
 import { readState, Snapshot } from './snapshot.js';
-import { Staging } from './staging.js';
-import { WriteQueue } from './write-queue.js';
-import type { Transaction } from './transaction.js';
+import { Staging } from './write/staging.js';
+import { WriteQueue } from './write/queue.js';
+import type { Transaction } from './write/transaction.js';
 
 /** A bundle's state, on either backend. */
 export class Store {

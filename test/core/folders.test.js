@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { connectLocal } from '../../src/client/connect.ts';
-import { exportFolder } from '../../src/client/export-folder.ts';
+import { exportFolder } from '../../src/folder/export.ts';
 import { newBundle, temporaryFolder, writeFiles } from '../support/cli.js';
 
 const RECORD = '.sheaf-export.json';

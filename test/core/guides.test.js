@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { root } from '../../scripts/project.js';
-import { EXIT_STATUS } from '../../src/output/errors.ts';
+import { EXIT_STATUS } from '../../src/base/errors.ts';
 import { shell, temporaryFolder } from '../support/cli.js';
 import { codeBlocks } from '../support/markdown.js';
 

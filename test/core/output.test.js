@@ -3,7 +3,7 @@ import { basename, join } from 'node:path';
 import { decode } from '@toon-format/toon';
 import Database from 'better-sqlite3';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { EXIT_STATUS } from '../../src/output/errors.ts';
+import { EXIT_STATUS } from '../../src/base/errors.ts';
 import { newBundle, versionOf } from '../support/cli.js';
 
 let bundle;

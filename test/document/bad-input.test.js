@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { analyse } from '../../src/document/analysis.ts';
-import { parseText } from '../../src/document/frontmatter.ts';
+import { parseText } from '../../src/document/header/frontmatter.ts';
 import { foldCase, parseId, parseKey, typedId } from '../../src/document/keys.ts';
 import { patchDocument } from '../../src/document/patch.ts';
 import { anyValue, savedDocument } from './saved-documents.js';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseDocument } from 'yaml';
-import { parseText } from '../../src/document/frontmatter.ts';
+import { parseText } from '../../src/document/header/frontmatter.ts';
 import { composeDocument, patchDocument } from '../../src/document/patch.ts';
 import { anyText, anyValue, fieldName, savedDocument } from './saved-documents.js';
 

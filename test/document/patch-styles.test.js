@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseText } from '../../src/document/frontmatter.ts';
+import { parseText } from '../../src/document/header/frontmatter.ts';
 import { patchDocument, startsWithFrontmatter } from '../../src/document/patch.ts';
 
 const withHeader = (header) => `---\n${header}\n---\n`;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { linksOf, retargetLinks } from '../../src/document/links.ts';
+import { linksOf, retargetLinks } from '../../src/document/markdown/links.ts';
 import { bundleWith, note, parseLines } from '../scripting/support.js';
 
 const FILES = { 'a.md': note('kiln [b](b.md)', 'size: 3\n'), 'b.md': note('c++ 東京'), 'c.md': '---\n[' };

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { compareText, rankOf } from '../../src/document/ordering.ts';
+import { compareText, rankOf } from '../../src/document/header/ordering.ts';
 import { bundleWith, failsWith, note } from '../scripting/support.js';
 
 const withField = (name, values) =>

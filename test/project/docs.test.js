@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readLinks } from '../../src/document/markdown.ts';
+import { readLinks } from '../../src/document/markdown/parser.ts';
 import { root } from '../../scripts/project.js';
 import { shell, start, temporaryFolder } from '../support/cli.js';
 import { codeBlocks } from '../support/markdown.js';

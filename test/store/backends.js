@@ -3,7 +3,7 @@ import { readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, describe } from 'vitest';
 import { createStore, openStore } from '../../src/store/open.ts';
-import { findProblems } from '../../src/store/verify.ts';
+import { findProblems } from '../../src/store/upkeep/verify.ts';
 import { temporaryFolder } from '../support/cli.js';
 import { describeWithPostgres } from '../support/postgres-suite.js';
 

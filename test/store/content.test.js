@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { collect } from '../../src/store/digest.ts';
-import { INLINE_BYTES } from '../../src/store/staging.ts';
+import { collect } from '../../src/base/digest.ts';
+import { INLINE_BYTES } from '../../src/store/write/staging.ts';
 import { versionOf } from '../support/cli.js';
 import { onBothBackends, problemsOf, put, putAndSeal, withStaged } from './backends.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { parseQuery } from '../../src/document/search-text.ts';
-import { startsWith } from '../../src/store/fragments.ts';
+import { parseQuery } from '../../src/document/search/words.ts';
+import { startsWith } from '../../src/store/queries/fragments.ts';
 import { AUTHOR, onBothBackends, problemsOf, put } from './backends.js';
 
 const find = (store, query, page = {}) =>

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { SheafError } from '../../src/output/errors.ts';
+import { SheafError } from '../../src/base/errors.ts';
 import { AUTHOR, onBothBackends, problemsOf, put, putAndSeal, revisionOf, textOf, withStaged } from './backends.js';
 
 const refusal = () => new SheafError('CONFLICT', 'refused');

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseText } from '../../src/document/frontmatter.ts';
-import { mergeDocuments } from '../../src/document/merge.ts';
+import { parseText } from '../../src/document/header/frontmatter.ts';
+import { mergeDocuments } from '../../src/document/merge/document.ts';
 
 const merge = (...sides) => mergeDocuments(...sides.map((side) => Buffer.from(side)));
 const header = (lines) => `---\n${lines}\n---\nbody\n`;

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import pg from 'pg';
-import { usage } from '../../output/errors.js';
-import { replacePrivateFile } from '../files.js';
+import { usage } from '../../base/errors.js';
+import { replacePrivateFile } from '../../base/files.js';
 import type { Layout } from '../layout.js';
 import { translate } from './failures.js';
 

@@ -1,6 +1,6 @@
 import pg from 'pg';
-import { codeOf } from '../../output/errors.js';
-import { backOff } from '../waiting.js';
+import { codeOf } from '../../base/errors.js';
+import { backOff } from '../../base/waiting.js';
 import { type Address, checkAddress } from './address.js';
 import { offersNoTls, TOO_MANY_CONNECTIONS, translate } from './failures.js';
 import { watchForSilence } from './silence.js';

@@ -1,4 +1,4 @@
-import { codeOf, type ErrorCode, SheafError } from '../../output/errors.js';
+import { codeOf, type ErrorCode, SheafError } from '../../base/errors.js';
 
 export const TOO_MANY_CONNECTIONS = '53300';
 

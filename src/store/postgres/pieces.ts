@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { SheafError } from '../../output/errors.js';
+import { SheafError } from '../../base/errors.js';
 import type { Chunks, LargeContent, Sql, Upload } from '../backend.js';
-import { settled } from '../files.js';
-import { countOf } from '../fragments.js';
+import { settled } from '../../base/files.js';
+import { countOf } from '../queries/fragments.js';
 import type { Connections, Lock } from './connections.js';
 
 export const CREATE_PIECES_TABLE = `

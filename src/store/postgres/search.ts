@@ -1,6 +1,6 @@
-import { type Term, wordsOf } from '../../document/search-text.js';
+import { type Term, wordsOf } from '../../document/search/words.js';
 import type { SearchEntry, SearchIndex } from '../backend.js';
-import { allOf, countOf, fragment } from '../fragments.js';
+import { allOf, countOf, fragment } from '../queries/fragments.js';
 
 // A tsvector loses word positions in long texts, so it only finds candidates; phrases are matched on the words themselves.
 export const CREATE_SEARCH_TABLES = `

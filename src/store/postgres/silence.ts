@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import pg from 'pg';
-import { codeOf } from '../../output/errors.js';
+import { codeOf } from '../../base/errors.js';
 import { TOO_MANY_CONNECTIONS } from './failures.js';
 
 const PROBE_TIMEOUT_MS = 2000;

@@ -1,5 +1,5 @@
 import type pg from 'pg';
-import { outcomeUnknown, SheafError } from '../../output/errors.js';
+import { outcomeUnknown, SheafError } from '../../base/errors.js';
 import type { Parameter, Sql } from '../backend.js';
 import { baseType, onConflict, type Row, type TableName, TABLES } from '../schema.js';
 import { isRefusal, translate } from './failures.js';

@@ -1,4 +1,4 @@
-import { SheafError, usage } from '../../output/errors.js';
+import { SheafError, usage } from '../../base/errors.js';
 import type { Sql } from '../backend.js';
 import { createTables, FORMAT_VERSION } from '../schema.js';
 import { CREATE_PIECES_TABLE } from './pieces.js';

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { usage } from '../../output/errors.js';
+import { usage } from '../../base/errors.js';
 import { splitUrl } from './address.js';
 
 const MODES = ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'];

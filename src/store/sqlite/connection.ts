@@ -1,5 +1,5 @@
 import Database from 'better-sqlite3';
-import { codeOf, SheafError, timedOut } from '../../output/errors.js';
+import { codeOf, SheafError, timedOut } from '../../base/errors.js';
 import type { Parameter, Sql } from '../backend.js';
 import { onConflict, type Row, type TableName, TABLES } from '../schema.js';
 

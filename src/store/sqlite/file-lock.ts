@@ -1,4 +1,4 @@
-import { poll } from '../waiting.js';
+import { poll } from '../../base/waiting.js';
 import { Connection } from './connection.js';
 
 const TAKE = {

@@ -1,6 +1,6 @@
-import { type Term, wordsOf } from '../../document/search-text.js';
+import { type Term, wordsOf } from '../../document/search/words.js';
 import type { SearchIndex } from '../backend.js';
-import { allOf, countOf } from '../fragments.js';
+import { allOf, countOf } from '../queries/fragments.js';
 
 // The text arrives folded and cut into words, so the simplest tokenizer will do. The index keeps no copy of it.
 // The settings halve the cost of merging: more is gathered in memory, and segments are rewritten less eagerly.

@@ -1,0 +1,58 @@
+import { createHash, hash } from 'node:crypto';
+import { sha256 } from '@noble/hashes/sha2.js';
+import { SheafError } from './errors.js';
+
+export const VERSION_PATTERN = /^sha256:[0-9a-f]{64}$/;
+
+// Loading `node:crypto` takes as long as hashing this much in JavaScript, and most commands hash less.
+let bytesBeforeNativePays = 6 * 1024;
+
+/** Lets a caller who is about to hash many small things spare them the slow start in JavaScript. */
+export function expectToHash(bytes: number): void {
+  if (bytes > bytesBeforeNativePays) bytesBeforeNativePays = 0;
+}
+
+/** `join` makes one flat string, where `+` would keep three for each of an import's files. */
+export function versionOf(bytes: Uint8Array | string): string {
+  if ((bytesBeforeNativePays -= bytes.length) < 0) return ['sha256', hash('sha256', bytes)].join(':');
+  return `sha256:${Buffer.from(sha256(Buffer.from(bytes))).toString('hex')}`;
+}
+
+export function runningVersion(): { add(chunk: Uint8Array): void; finish(): string } {
+  const running = createHash('sha256');
+  return { add: (chunk) => void running.update(chunk), finish: () => `sha256:${running.digest('hex')}` };
+}
+
+export function damaged(expected: string, actual: string | null, key?: string): SheafError {
+  const state = actual === null ? 'is missing' : 'does not match its digest';
+  return new SheafError('INTEGRITY_MISMATCH', `the stored content of ${key ?? expected} ${state}`, {
+    details: { key, expected, actual },
+    help: ['verify'],
+  });
+}
+
+/** Passes chunks on, but the last only once the digest of them all is right: damaged content never arrives whole. */
+export async function* checked(
+  chunks: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
+  { version, size, key }: { version: string; size: number; key?: string },
+): AsyncGenerator<Uint8Array> {
+  const running = runningVersion();
+  let seen = 0;
+  let last: Uint8Array | undefined;
+  for await (const chunk of chunks) {
+    running.add(chunk);
+    seen += chunk.length;
+    if (seen < size) yield chunk;
+    else last ??= Buffer.from(chunk);
+  }
+  const actual = running.finish();
+  if (actual !== version) throw damaged(version, seen === 0 ? null : actual, key);
+  if (last) yield last;
+}
+
+/** All of a stream in one buffer. Each chunk is copied at once, since its memory may be used again. */
+export async function collect(chunks: Iterable<Uint8Array> | AsyncIterable<Uint8Array>): Promise<Buffer> {
+  const copies = [];
+  for await (const chunk of chunks) copies.push(Buffer.from(chunk));
+  return copies.length === 1 && copies[0] ? copies[0] : Buffer.concat(copies);
+}

@@ -1,0 +1,25 @@
+import { isUtf8 } from 'node:buffer';
+import { existsSync, readFileSync } from 'node:fs';
+import { usage } from '../base/errors.js';
+import { run } from '../cli/run.js';
+
+/** Node turns bytes of an argument that are not UTF-8 into U+FFFD, which must not be stored in their place. */
+function hasMangledArgument(args: readonly string[]): boolean {
+  const raw = '/proc/self/cmdline';
+  return args.some((arg) => arg.includes('\ufffd')) && existsSync(raw) && !isUtf8(readFileSync(raw));
+}
+
+/** Resolves to the exit status, once all output has been handed to the system. */
+export function main(): Promise<number> {
+  const args = process.argv.slice(2);
+  // A library's warning on stderr would get into a receipt.
+  process.removeAllListeners('warning');
+  const stopRequested = () =>
+    new Promise<void>((resolve) => {
+      for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => resolve());
+    });
+  const refusal = hasMangledArgument(args)
+    ? usage('an argument is not UTF-8; convert it (iconv -t UTF-8), or store the bytes as a blob')
+    : undefined;
+  return run({ args, env: process.env, cwd: () => process.cwd(), stdin: () => process.stdin, stopRequested }, refusal);
+}

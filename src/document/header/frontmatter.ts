@@ -1,0 +1,204 @@
+import {
+  CST,
+  isAlias,
+  isMap,
+  isScalar,
+  isSeq,
+  Lexer,
+  type ParsedNode,
+  parseDocument,
+  type Scalar,
+  type YAMLMap,
+} from 'yaml';
+import { type SheafError, usage } from '../../base/errors.js';
+import { type Fields, isFields, MAX_DEPTH, setOwn, type Value } from './fields.js';
+import { type Sections, splitSections } from './sections.js';
+import { decodeDocument } from '../text.js';
+
+const MAX_HEADER_BYTES = 256 * 1024;
+const SMALL_HEADER = 4096;
+const REMEMBERED_HEADERS = 1024;
+const MAX_NODES = 10_000;
+const MAX_EXPANDED_CHARACTERS = 4 * 1024 * 1024;
+
+export interface Header {
+  /** The syntax tree, whose offsets count from the start of the header. Null where it holds only comments. */
+  root: YAMLMap.Parsed | null;
+  fields: Fields;
+}
+
+export interface ParsedDocument extends Sections {
+  fields: Fields;
+}
+
+export function parseText(text: string): ParsedDocument {
+  const sections = splitSections(text);
+  return { ...sections, fields: fieldsOf(sections.header) };
+}
+
+export function parseBytes(bytes: Buffer): ParsedDocument {
+  return parseText(decodeDocument(bytes));
+}
+
+// A write parses one header to patch it, to check it and to index it.
+let latest = { source: '', header: { root: null, fields: {} } as Header };
+
+/** Callers must not change what this returns. */
+export function parseHeader(source: string): Header {
+  if (source !== latest.source) {
+    // A slice, and each value that is cut from it, would keep its whole document in memory.
+    const copy = structuredClone(source);
+    latest = { source: copy, header: parse(copy) };
+  }
+  return latest.header;
+}
+
+// Writes that share a commit are all checked before any is indexed.
+const recentFields = new Map<string, Fields>();
+
+/** Callers must not change what this returns. */
+export function fieldsOf(source: string): Fields {
+  const known = recentFields.get(source);
+  if (known) return known;
+  const { fields } = parseHeader(source);
+  if (recentFields.size >= REMEMBERED_HEADERS) recentFields.clear();
+  // Aliases can make the fields far larger than their text.
+  if (source.length <= SMALL_HEADER && !source.includes('*')) recentFields.set(latest.source, fields);
+  return fields;
+}
+
+/** Counts tokens, which is much quicker than building the tree of a header that is far past a limit. */
+function checkTokens(source: string): void {
+  let [depth, nodes] = [0, 0];
+  for (const token of new Lexer().lex(source)) {
+    const opens = token === '[' || token === '{';
+    if (opens && ++depth > MAX_DEPTH) throw tooDeep();
+    if (token === ']' || token === '}') depth--;
+    // Each value may have a key, which does not count.
+    if ((opens || token === CST.SCALAR) && ++nodes > 2 * MAX_NODES) throw tooManyNodes();
+  }
+}
+
+function parse(source: string): Header {
+  if (Buffer.byteLength(source) > MAX_HEADER_BYTES) throw overLimit('256 KiB', 'frontmatter_bytes', MAX_HEADER_BYTES);
+  if (source.length > SMALL_HEADER) checkTokens(source);
+  const { contents: root, errors } = parseYaml(source);
+  if (errors.some(({ code }) => code === 'RESOURCE_EXHAUSTION')) throw tooDeep();
+  if (errors[0]) throw broken(source, errors[0].pos[0], errors[0].message);
+  if (root === null) return { root, fields: {} };
+  if (!isMap(root)) throw broken(source, root.range[0], 'it must be a map of "name: value" fields');
+  return { root, fields: new Expansion(source).map(root, 1) };
+}
+
+function parseYaml(source: string) {
+  // The parser makes an Error of every fault, and a header can have 100,000 of them.
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return parseDocument(source, {
+      schema: 'core',
+      resolveKnownTags: false,
+      uniqueKeys: false,
+      keepSourceTokens: true,
+      prettyErrors: false,
+      logLevel: 'error',
+    });
+  } catch (error) {
+    throw error instanceof RangeError ? tooDeep() : error;
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
+/** Turns the tree into plain values, with aliases expanded, within the limits. */
+class Expansion {
+  private readonly anchors = new Map<string, ParsedNode>();
+  private readonly resolved = new Map<ParsedNode, ParsedNode>();
+  private nodes = 0;
+  private characters = 0;
+  private insideAliases = 0;
+
+  constructor(private readonly source: string) {}
+
+  map(node: YAMLMap.Parsed, depth: number): Fields {
+    const fields: Fields = {};
+    const inherited: Value[] = [];
+    for (const { key, value } of node.items) {
+      const name = this.name(key, depth);
+      if (Object.hasOwn(fields, name)) throw broken(this.source, key.range[0], `the field ${name} is given twice`);
+      const expanded = this.value(value, depth + 1);
+      const merged = name === '<<' && isScalar(key) && key.type === 'PLAIN' ? [expanded].flat() : [];
+      if (merged.length > 0 && merged.every(isFields)) inherited.push(...merged);
+      else setOwn(fields, name, expanded);
+    }
+    for (const [name, value] of inherited.flatMap((parent) => Object.entries(parent as Fields))) {
+      if (!Object.hasOwn(fields, name)) setOwn(fields, name, value);
+    }
+    return fields;
+  }
+
+  private name(key: ParsedNode, depth: number): string {
+    const value = this.value(key, depth + 1, 0);
+    if (isScalar(key)) return key.source;
+    // A list or a map as a key, as in an unfilled `{{ template }}`, is named by its own text.
+    return typeof value === 'string' ? value : this.counted(this.source.slice(key.range[0], key.range[1]));
+  }
+
+  private value(node: ParsedNode | null, depth: number, weight = 1): Value {
+    if (isAlias(node)) return this.alias(node, depth);
+    if ((this.nodes += weight) > MAX_NODES) throw tooManyNodes();
+    if (node === null) return null;
+    if (node.anchor && this.insideAliases === 0) this.anchors.set(node.anchor, node);
+    if (isScalar(node)) return this.scalar(node);
+    if (depth > MAX_DEPTH) throw tooDeep();
+    return isSeq(node) ? node.items.map((item) => this.value(item, depth + 1)) : this.map(node, depth);
+  }
+
+  private alias(node: ParsedNode & { source: string }, depth: number): Value {
+    const target = this.resolved.get(node) ?? this.anchors.get(node.source);
+    if (!target) throw broken(this.source, node.range[0], `the alias *${node.source} has no anchor before it`);
+    if (target.range[1] > node.range[0])
+      throw broken(this.source, node.range[0], `the alias *${node.source} is a cycle`);
+    this.resolved.set(node, target);
+    this.insideAliases++;
+    const value = this.value(target, depth);
+    this.insideAliases--;
+    return value;
+  }
+
+  private counted(text: string): string {
+    if ((this.characters += text.length) <= MAX_EXPANDED_CHARACTERS) return text;
+    throw overLimit('4 MiB of text after aliases are expanded', 'frontmatter_expanded', MAX_EXPANDED_CHARACTERS);
+  }
+
+  private scalar({ value, source }: Scalar.Parsed): Value {
+    this.counted(source);
+    if (typeof value === 'number') return Number.isFinite(value) && String(value) === source ? value : source;
+    return typeof value === 'string' ? value.toWellFormed() : (value as boolean | null);
+  }
+}
+
+function broken(source: string, offset: number, cause: string): SheafError {
+  // The header starts on line 2, and a fault at its very end belongs to its last line.
+  const line = source.slice(0, Math.min(offset, source.length - 1)).split('\n').length + 1;
+  return usage(`the frontmatter is not valid YAML on line ${line}: ${cause}${adviceFor(source, cause)}`, {
+    details: { line },
+  });
+}
+
+function adviceFor(source: string, cause: string): string {
+  if (/(?:^ *-?|:)\u00a0/m.test(source)) return '; it has a no-break space (U+00A0) where YAML needs a plain one';
+  return /compact mappings/.test(cause) ? '; put quotes around a value that has a colon' : '';
+}
+
+function overLimit(size: string, limit: string, max: number): SheafError {
+  return usage(`the frontmatter is over the limit of ${size}`, { details: { limit, max } });
+}
+
+function tooManyNodes(): SheafError {
+  return overLimit('10,000 nodes', 'frontmatter_nodes', MAX_NODES);
+}
+
+function tooDeep(): SheafError {
+  return overLimit('64 levels of nesting', 'frontmatter_depth', MAX_DEPTH);
+}

@@ -1,0 +1,246 @@
+import {
+  chmodSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  type Stats,
+  statSync,
+} from 'node:fs';
+import { dirname, relative } from 'node:path';
+import { foldCase, foldersOf, parseKey } from '../document/keys.js';
+import type { Trace } from '../protocol/envelope.js';
+import { codeOf, hasCode, SheafError, toSheafError, usage } from '../base/errors.js';
+import { runningVersion, versionOf } from '../base/digest.js';
+import { CHUNK_BYTES, createFile, readFileChunks, syncFolder, uniqueName } from '../base/files.js';
+import { slices } from '../store/queries/fragments.js';
+import { allDone } from '../base/waiting.js';
+import type { Executor } from '../client/executor.js';
+import { readRecord, writeRecord } from './record.js';
+
+const FILES_AT_ONCE = 16;
+
+export interface ExportOptions {
+  /** The folder of keys to export; it is taken off their paths. */
+  prefix?: string;
+  /** Replace and remove files that were edited, or that no export wrote. */
+  force?: boolean;
+}
+
+interface Wanted {
+  key: string;
+  version: string;
+}
+
+function stampOf({ ino, size, mtimeMs }: Stats): string {
+  return `${ino} ${size} ${mtimeMs}`;
+}
+
+/** The folder that is exported to. No path through it follows a link, so nothing outside it is touched. */
+class Destination {
+  private readonly folders = new Map<string, Stats | undefined>();
+
+  private readonly stamps = new Map<string, string>();
+
+  constructor(readonly root: string) {}
+
+  /** The nearest thing above a path that is there and is no real folder. */
+  blocker(path: string): string | undefined {
+    return foldersOf(path).find((folder) => {
+      if (!this.folders.has(folder)) this.folders.set(folder, this.stats(folder));
+      return this.folders.get(folder)?.isDirectory() === false;
+    });
+  }
+
+  stats(path: string): Stats | undefined {
+    return lstatSync(`${this.root}/${path}`, { throwIfNoEntry: false });
+  }
+
+  /** Where a key's file is, or goes: any name on the way may be in NFD, if it was typed on a Mac. */
+  locate(key: string): string {
+    if (key.normalize('NFD') === key) return key;
+    const exists = (path: string) => !this.blocker(path) && this.stats(path) !== undefined;
+    const names: string[] = [];
+    for (const name of key.split('/')) {
+      names.push([name, name.normalize('NFD')].find((spelling) => exists([...names, spelling].join('/'))) ?? name);
+    }
+    return names.join('/');
+  }
+
+  /** Equal for two spellings of one file, as on a file system that ignores letter case. */
+  identity(path: string): string {
+    const stats = this.stats(path);
+    return `${stats?.dev} ${stats?.ino} ${foldCase(path.normalize('NFC'))}`;
+  }
+
+  /** Undefined where nothing is there, and `other` for what is not a regular file. */
+  async version(path: string): Promise<string | undefined> {
+    const stats = this.blocker(path) ? undefined : this.stats(path);
+    if (!stats?.isFile()) return stats && 'other';
+    this.stamps.set(path, stampOf(stats));
+    if (stats.size <= CHUNK_BYTES) return versionOf(readFileSync(`${this.root}/${path}`));
+    const running = runningVersion();
+    for await (const chunk of readFileChunks(`${this.root}/${path}`)) running.add(chunk);
+    return running.finish();
+  }
+
+  /** An editor may save a file after the export has decided to replace or remove it. */
+  checkUntouched(path: string): void {
+    const stats = this.stats(path);
+    if (!stats?.isFile() || stampOf(stats) === this.stamps.get(path)) return;
+    throw new SheafError('CONFLICT', `${path} was saved while the export ran, and is left as it is`, {
+      details: { count: 1, files: [{ path, reason: 'it was edited' }] },
+    });
+  }
+
+  filesIn(folder: string): string[] {
+    const entries = readdirSync(`${this.root}/${folder}`, { recursive: true, withFileTypes: true });
+    return entries
+      .filter((entry) => !entry.isDirectory())
+      .map((entry) => relative(this.root, `${entry.parentPath}/${entry.name}`));
+  }
+
+  remove(path: string): void {
+    if (this.stamps.has(path)) this.checkUntouched(path);
+    rmSync(`${this.root}/${path}`, { force: true });
+    try {
+      for (const folder of foldersOf(path).reverse()) rmdirSync(`${this.root}/${folder}`);
+    } catch (error) {
+      if (codeOf(error) !== 'ENOTEMPTY') throw error;
+    }
+  }
+}
+
+/** What to write and remove. Throws, with nothing changed, where that would lose a file that is not the export's own. */
+async function plan(
+  destination: Destination,
+  wanted: Map<string, Wanted>,
+  recorded: ReadonlyMap<string, string>,
+  force: boolean,
+) {
+  const removals = new Set<string>();
+  const writes = new Map<string, Wanted>();
+  const conflicts: { path: string; reason: string }[] = [];
+  for (const [name, version] of recorded) {
+    if (wanted.has(name)) continue;
+    const path = destination.locate(name);
+    const found = await destination.version(path);
+    if (found === undefined || found === 'other') continue;
+    if (found === version || force) removals.add(path);
+    else conflicts.push({ path, reason: 'it was edited, and its key is gone; --force removes it' });
+  }
+  const leaving = new Set([...removals].map((path) => destination.identity(path)));
+
+  /** Why a file must not be written. */
+  function objection(name: string, path: string, found: string | undefined): string | undefined {
+    const blocker = destination.blocker(path);
+    if (blocker !== undefined && force) removals.add(blocker);
+    if (blocker !== undefined && !removals.has(blocker))
+      return `${blocker} is a file or a link, not a folder; --force replaces it`;
+    if (found === 'other' && destination.stats(path)?.isDirectory()) {
+      const emptied = destination.filesIn(path).every((file) => removals.has(file));
+      return emptied ? undefined : 'a folder with other files is in its place; move that away';
+    }
+    if (found === undefined || found === recorded.get(name) || force) return undefined;
+    return recorded.has(name)
+      ? 'it was edited; import it first, or add --force'
+      : 'no export wrote it; --force replaces it';
+  }
+
+  for (const [name, object] of wanted) {
+    const path = destination.locate(name);
+    let found = await destination.version(path);
+    if (found !== undefined && leaving.size > 0 && leaving.has(destination.identity(path))) found = undefined;
+    if (found === object.version) continue;
+    const reason = objection(name, path, found);
+    if (reason === undefined) writes.set(path, object);
+    else conflicts.push({ path, reason });
+  }
+  const [first] = conflicts;
+  if (!first) return { removals, writes };
+  throw new SheafError(
+    'CONFLICT',
+    `nothing was exported, because of ${first.path}: ${first.reason} (${conflicts.length} in all)`,
+    {
+      details: { count: conflicts.length, files: conflicts.slice(0, 100) },
+    },
+  );
+}
+
+async function writeObject(
+  executor: Executor,
+  destination: Destination,
+  path: string,
+  { key, version }: Wanted,
+): Promise<void> {
+  const { content = [] } = await executor.call('pull', { doc_key: key, at: version }).catch((error: unknown) => {
+    throw hasCode(error, 'NOT_FOUND') ? new SheafError('TRANSIENT', `${key} was erased while the export ran`) : error;
+  });
+  const target = `${destination.root}/${path}`;
+  const temporary = `${dirname(target)}/.sheaf-${uniqueName()}`;
+  mkdirSync(dirname(target), { recursive: true });
+  await createFile(temporary, content, { durable: true, mode: 0o666 });
+  try {
+    destination.checkUntouched(path);
+    const old = destination.stats(path);
+    if (old?.isFile()) chmodSync(temporary, old.mode);
+    // By now it holds only empty folders.
+    if (old?.isDirectory()) rmSync(target, { recursive: true });
+    renameSync(temporary, target);
+  } catch (error) {
+    rmSync(temporary, { force: true });
+    throw error;
+  }
+}
+
+export async function exportFolder(
+  executor: Executor,
+  folder: string,
+  { prefix: given, force = false }: ExportOptions,
+  trace?: Trace,
+  progress?: (step: string, done?: number, total?: number) => void,
+) {
+  if (folder === '') throw usage('the folder is empty text');
+  if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) throw usage(`${folder} is not a folder`);
+  const outcome = await executor.call('export', { prefix: given }, trace);
+  const { store, prefix, revision, objects } = outcome.result;
+  const record = readRecord(folder);
+  const versions = new Map(Object.entries(record?.store === store && record.prefix === prefix ? record.versions : {}));
+  // A server's word is not taken for where a file may go.
+  const wanted = new Map(objects.map((object) => [parseKey(object.key.slice(prefix.length)), object]));
+  const destination = new Destination(folder);
+  const { removals, writes } = await plan(destination, wanted, versions, force);
+  mkdirSync(folder, { recursive: true });
+  let written = 0;
+  try {
+    for (const path of removals) destination.remove(path);
+    const due = new Set(writes.values());
+    for (const name of versions.keys()) if (!wanted.has(name)) versions.delete(name);
+    for (const [name, object] of wanted) if (!due.has(object)) versions.set(name, object.version);
+    for (const some of slices([...writes], FILES_AT_ONCE)) {
+      await allDone(
+        some.map(async ([path, object]) => {
+          await writeObject(executor, destination, path, object);
+          versions.set(path.normalize('NFC'), object.version);
+          written++;
+          progress?.('Writing', written, writes.size);
+        }),
+      );
+    }
+  } catch (error) {
+    const failure = toSheafError(error);
+    failure.details.completed = { written, removed: removals.size };
+    throw failure;
+  } finally {
+    // After a power cut, a file that is older than its record would pass for an edit, and undo a newer head.
+    for (const inner of new Set([...writes.keys()].flatMap(foldersOf))) {
+      if (destination.stats(inner)?.isDirectory()) syncFolder(`${folder}/${inner}`);
+    }
+    syncFolder(folder);
+    writeRecord(folder, store, prefix, versions);
+  }
+  return { ...outcome, result: { exported: objects.length, written, removed: removals.size, revision } };
+}

@@ -1,0 +1,118 @@
+import { randomBytes } from 'node:crypto';
+import { parseFolder } from '../../document/keys.js';
+import { allows, ROLES } from '../../document/roster.js';
+import { SheafError } from '../../base/errors.js';
+import { versionOf } from '../../base/digest.js';
+import type { Row } from '../../store/schema.js';
+import { type Caller, formatToken } from '../core/caller.js';
+import { memberName, noSuchMember } from './members.js';
+import { defineLocalWrite, defineRead } from '../core/operation.js';
+import { choice, invalid, line, required } from '../core/params.js';
+
+const SECONDS = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800, y: 31_536_000 };
+const DEFAULT_LIFETIME_MS = 30 * SECONDS.d * 1000;
+
+function parseLifetime(text: string, name: string): number {
+  if (text === 'never') return Infinity;
+  const [, count, unit] = /^([1-9]\d{0,6})([smhdwy])$/.exec(text) ?? [];
+  const seconds = Number(count) * SECONDS[unit as keyof typeof SECONDS];
+  if (!(seconds <= 100 * SECONDS.y))
+    throw invalid(name, 'a time of at most 100y, such as 90s, 15m, 12h, 30d or 4w, or never');
+  return seconds * 1000;
+}
+
+/** An empty prefix, as from a variable that is not set, must not give a token for the whole store. */
+function parseScope(text: string, name: string): string {
+  const folder = parseFolder(text);
+  if (folder === '') throw invalid(name, 'a folder; leave it out for a token that reaches the whole store');
+  return folder;
+}
+
+/** Infinity for never. A token that another token creates lasts no longer than that one. */
+function expiryOf(lifetimeMs: number | undefined, now: number, { token: parent }: Caller): number {
+  const latest = parent?.expires_at ?? Infinity;
+  if (lifetimeMs === undefined) return Math.min(now + DEFAULT_LIFETIME_MS, latest);
+  if (now + lifetimeMs <= latest) return now + lifetimeMs;
+  throw new SheafError('FORBIDDEN', 'a token cannot create one that outlives it', { help: ['whoami'] });
+}
+
+function describe({ id, member, role, prefix, created_at, expires_at, revoked }: Row<'tokens'>) {
+  const state = revoked ? 'revoked' : expires_at !== null && expires_at <= Date.now() ? 'expired' : 'active';
+  const time = (at: number) => new Date(at).toISOString();
+  return {
+    id,
+    member,
+    role,
+    prefix: prefix || null,
+    created_at: time(created_at),
+    expires_at: expires_at === null ? null : time(expires_at),
+    state,
+  };
+}
+
+export const tokenCreate = defineLocalWrite({
+  summary: 'Issue a token for a member; it is shown once',
+  role: 'admin',
+  wholeStore: true,
+  secret: ['token'],
+  params: {
+    member: memberName,
+    role: choice("The most that the token may do; by default the member's role", ROLES),
+    prefix: line('Confine the token to this folder', parseScope),
+    expires_in: line('How long it lasts, such as 12h or 30d, or never (default 30d)', parseLifetime),
+  },
+  async run({ member: name, role, prefix = '', expires_in }, { transaction, caller }) {
+    const member = (await transaction.roster()).members.find((candidate) => candidate.name === name);
+    if (!member) throw noSuchMember(name);
+    if (role && !allows(member.role, role)) {
+      throw new SheafError(
+        'FORBIDDEN',
+        `${name} has the role ${member.role}, and a token cannot have a higher one than its member`,
+        { help: ['member', 'list'] },
+      );
+    }
+    const now = Date.now();
+    const expiry = expiryOf(expires_in, now, caller);
+    const id = randomBytes(6).toString('hex');
+    const token = formatToken(transaction.state.store_id, id, randomBytes(24).toString('hex'));
+    const row = {
+      id,
+      hash: versionOf(token),
+      member: name,
+      member_id: member.id,
+      role: role ?? member.role,
+      prefix,
+      created_at: now,
+      expires_at: expiry === Infinity ? null : expiry,
+      revoked: 0,
+    };
+    await transaction.sql.upsert('tokens', [row]);
+    return { ...describe(row), token };
+  },
+});
+
+export const tokenList = defineRead({
+  summary: 'List the tokens of this store, without their secrets',
+  role: 'admin',
+  wholeStore: true,
+  params: {},
+  async run(_input, { snapshot }) {
+    const rows = await snapshot.sql.all<Row<'tokens'>>('SELECT * FROM tokens ORDER BY created_at, id');
+    return { count: rows.length, tokens: rows.map(describe) };
+  },
+});
+
+export const tokenRevoke = defineLocalWrite({
+  summary: 'Revoke a token, from the very next request',
+  role: 'admin',
+  wholeStore: true,
+  destructive: true,
+  params: { id: required(line("The token's id")) },
+  async run({ id }, { transaction: { sql } }) {
+    const token = await sql.get<Row<'tokens'>>('SELECT * FROM tokens WHERE id = ?', [id]);
+    // What was given may be a secret, so it is not repeated.
+    if (!token) throw new SheafError('NOT_FOUND', 'no token has that id', { help: ['token', 'list'] });
+    await sql.run('UPDATE tokens SET revoked = 1 WHERE id = ?', [id]);
+    return { id, revoked: true, changed: !token.revoked };
+  },
+});

@@ -1,0 +1,90 @@
+import type { Role } from '../../document/roster.js';
+import type { SyncHost } from '../../git/session.js';
+import type { Outcome } from '../../protocol/envelope.js';
+import type { Warning } from '../../base/errors.js';
+import type { Snapshot } from '../../store/snapshot.js';
+import type { Staging } from '../../store/write/staging.js';
+import type { Transaction } from '../../store/write/transaction.js';
+import type { Caller } from './caller.js';
+import type { Staged } from './byte-params.js';
+import { flag, type Params, type Parsed, requestId } from './params.js';
+
+interface Context {
+  caller: Caller;
+  warn(warning: Warning): void;
+}
+
+export interface ReadContext extends Context {
+  snapshot: Snapshot;
+  /** Adds to the outcome what is not part of the receipt. */
+  attach(extras: Pick<Outcome, 'content' | 'retargeted'>): void;
+}
+
+export interface WriteContext extends Context {
+  transaction: Transaction;
+  staging: Staging;
+}
+
+/** A task runs its own transactions. */
+export type TaskContext = Context & SyncHost;
+
+interface Description<Spec extends Params> {
+  summary: string;
+  /** The lowest role that may call it. */
+  role: Role;
+  params: Spec;
+  /** It is about the store as a whole, so a token with a prefix may not call it. */
+  wholeStore?: true;
+  /** It uses the host's paths or commands, so no server offers it. */
+  localOnly?: true;
+  /** It can replace or remove what is there. */
+  destructive?: true;
+  /** Its time grows with the bundle, so silence from it is no sign of failure. */
+  slow?: true;
+  /** Fields of the receipt that are shown once, and never stored for a replay. */
+  secret?: readonly string[];
+  /** Checks of the input as a whole that need no store. */
+  check?(input: Parsed<NoInfer<Spec>>): void;
+}
+
+interface Definition<Spec extends Params, Receipt, RunContext> extends Description<Spec> {
+  run(input: Staged<Parsed<Spec>>, context: RunContext): Promise<Receipt>;
+}
+
+type Kinded<Kind, Spec extends Params, Receipt, RunContext> = Definition<Spec, Receipt, RunContext> & { kind: Kind };
+
+/** Something that Sheaf can do, defined once for every interface. */
+export type Operation =
+  | Kinded<'read', Params, object, ReadContext>
+  | Kinded<'write', Params, object, WriteContext>
+  | Kinded<'task', Params, object, TaskContext>;
+
+/** Runs in one snapshot. */
+export function defineRead<Spec extends Params, Receipt extends object>(
+  definition: Definition<Spec, Receipt, ReadContext>,
+) {
+  return { ...definition, kind: 'read' as const };
+}
+
+/** Runs in one transaction, which a request id can replay. */
+export function defineLocalWrite<Spec extends Params, Receipt extends object>(
+  definition: Definition<Spec, Receipt, WriteContext>,
+) {
+  return { ...definition, kind: 'write' as const, params: { ...definition.params, request_id: requestId } };
+}
+
+const shared = flag('Compare-and-swap across all clones: the write lands on the shared branch and here, or nowhere');
+
+/** A write of heads alone, which can therefore also be `--shared`. */
+export function defineWrite<Spec extends Params, Receipt extends object>(
+  definition: Definition<Spec, Receipt, WriteContext>,
+) {
+  const write = defineLocalWrite(definition);
+  return { ...write, params: { ...write.params, shared } };
+}
+
+export function defineTask<Spec extends Params, Receipt extends object>(
+  definition: Definition<Spec, Receipt, TaskContext>,
+) {
+  return { ...definition, kind: 'task' as const };
+}

@@ -1,0 +1,93 @@
+import { fieldNamed, type Fields, type Value } from '../../document/header/fields.js';
+import { idOf, typedId } from '../../document/keys.js';
+import { DOCUMENT_TYPE } from '../../document/media-type.js';
+import { findSections, splitSections } from '../../document/header/sections.js';
+import { decodeDocument } from '../../document/text.js';
+import { SheafError } from '../../base/errors.js';
+import { operand, shellCommand } from '../../base/shell.js';
+import { malformedWarning } from '../../store/document-warnings.js';
+import type { PastState } from '../../store/queries/history.js';
+import { LOOKUP, lookUp } from '../core/lookup.js';
+import { defineRead, type ReadContext } from '../core/operation.js';
+import { atMostOne, choice, id, line, required } from '../core/params.js';
+
+export interface DocumentReceipt {
+  id: string;
+  version: string;
+  revision: number;
+  /** With neither `field` nor `part`. */
+  frontmatter?: Fields;
+  body?: string;
+  /** With `field`. */
+  field?: string;
+  value?: Value;
+  /** With `part`. */
+  doc?: 'read';
+  size_bytes?: number;
+  content_type?: string;
+}
+
+export const docRead = defineRead({
+  summary: "Read a document's frontmatter and body, one field, or its bytes",
+  role: 'reader',
+  params: {
+    id: required(id("The document's id")),
+    field: line('Read only this field; head_version is the head'),
+    part: choice('Return bytes: the whole document, its body, or its body as HTML', ['whole', 'body', 'rendered']),
+    ...LOOKUP,
+  },
+  check: (input) => void atMostOne(input, 'field', 'part'),
+  async run(input, context): Promise<DocumentReceipt> {
+    const { field, part } = input;
+    const state = await lookUp(context, input.id, input);
+    const receipt = { id: idOf(state.key), version: state.version, revision: state.revision };
+    try {
+      if (part) return { doc: 'read', ...receipt, ...(await attachPart(context, state, part)) };
+      if (field !== undefined) return { ...receipt, field, value: await readField(context, state, field) };
+      return { ...receipt, ...(await readParts(context, state)) };
+    } catch (error) {
+      // A document that cannot be parsed can still be read as bytes.
+      if (error instanceof SheafError)
+        error.help ??= shellCommand(['sheaf', 'doc', 'read', operand(typedId(state.key)), '--out', '-']);
+      throw error;
+    }
+  },
+});
+
+async function attachPart({ snapshot, attach }: ReadContext, state: PastState, part: 'whole' | 'body' | 'rendered') {
+  if (part === 'whole') {
+    const { size, chunks } = await snapshot.open(state);
+    attach({ content: chunks });
+    return { size_bytes: size, content_type: DOCUMENT_TYPE };
+  }
+  const { body } = splitSections(decodeDocument(await snapshot.bytes(state)));
+  const bytes = Buffer.from(
+    part === 'body' ? body : (await import('../../document/markdown/parser.js')).renderHtml(body),
+  );
+  attach({ content: [bytes] });
+  return { size_bytes: bytes.length, content_type: part === 'body' ? DOCUMENT_TYPE : 'text/html' };
+}
+
+async function readField({ snapshot }: ReadContext, state: PastState, field: string): Promise<Value> {
+  if (field === 'head_version') return (await snapshot.head(state.key))?.version ?? null;
+  const { parseBytes } = await import('../../document/header/frontmatter.js');
+  const value = fieldNamed(parseBytes(await snapshot.bytes(state)).fields, field);
+  if (value !== undefined) return structuredClone(value);
+  throw new SheafError('NOT_FOUND', `${idOf(state.key)} has no field ${field}`, {
+    details: { id: idOf(state.key), field },
+    help: ['doc', 'read', operand(typedId(state.key))],
+  });
+}
+
+async function readParts({ snapshot, warn }: ReadContext, state: PastState) {
+  const text = decodeDocument(await snapshot.bytes(state));
+  const { parseText } = await import('../../document/header/frontmatter.js');
+  try {
+    const { fields, body } = parseText(text);
+    return { frontmatter: structuredClone(fields), body };
+  } catch (error) {
+    if (!(error instanceof SheafError)) throw error;
+    warn(malformedWarning(state.key, error.message));
+    return { frontmatter: {}, body: findSections(text)?.body ?? text };
+  }
+}

@@ -1,0 +1,158 @@
+import { idOf, nameOf } from '../../document/keys.js';
+import { decodeDocument } from '../../document/text.js';
+import { SheafError } from '../../base/errors.js';
+import { allOf, countOf, fragment, startsWith } from '../../store/queries/fragments.js';
+import { ACTOR_COLUMN, changeAt, HISTORY_WITH_AUTHORS, spellingsOf } from '../../store/queries/history.js';
+import type { Snapshot } from '../../store/snapshot.js';
+import { inScope } from '../core/caller.js';
+import { notFound, stateAt } from '../core/lookup.js';
+import { docKey } from '../objects/objects.js';
+import { defineRead, type ReadContext } from '../core/operation.js';
+import { cursorFor, cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
+import { id, integer, type Parsed, point, prefix, required } from '../core/params.js';
+
+export function noLongerKept(key: string, revision: number): SheafError {
+  return new SheafError('NOT_FOUND', `history no longer has ${nameOf(key)} as it was before revision ${revision}`, {
+    details: { key, revision },
+    help: ['history', '--doc-key', key],
+  });
+}
+
+export interface HistoryRow {
+  /** Null for a deletion. */
+  version: string | null;
+  revision: number;
+  action: string;
+  actor: string;
+  timestamp: string;
+  label: string | null;
+  trace_id: string;
+  /** The id that the document was moved from, or to. */
+  moved: string | null;
+}
+
+/** A page of a key's history, newest first. */
+export async function historyPage({ sql }: Snapshot, key: string, input: Parsed<typeof PAGING>) {
+  const [before] = placeOf<[number]>(input, Number.MAX_SAFE_INTEGER);
+  const visible = "key IN ? AND action <> 'purged'";
+  const found = await sql.all<HistoryRow>(
+    `SELECT version, h.revision, action, ${ACTOR_COLUMN}, timestamp, label, trace_id, moved FROM (
+       SELECT * FROM history WHERE ${visible} AND revision < ? ORDER BY revision DESC LIMIT ?
+     ) AS h JOIN revisions AS r ON r.revision = h.revision ORDER BY h.revision DESC`,
+    [spellingsOf(key), before, pageSize(input) + 1],
+  );
+  return {
+    count: await countOf(sql, `history WHERE ${visible}`, [spellingsOf(key)]),
+    ...cutPage(found, pageSize(input), (last) => [last.revision]),
+  };
+}
+
+async function versionsOf({ snapshot, caller }: ReadContext, key: string, input: Parsed<typeof PAGING>) {
+  const { count, rows, next_cursor } = await historyPage(snapshot, key, input);
+  if (count === 0) throw await notFound(snapshot, caller, key);
+  const versions = rows.map((row) => ({
+    ...row,
+    moved: row.moved !== null && inScope(caller, row.moved) ? nameOf(row.moved) : null,
+  }));
+  return { count, versions, next_cursor };
+}
+
+export const history = defineRead({
+  summary: 'List the versions of a document or a blob, newest first',
+  role: 'reader',
+  params: { doc_key: docKey, ...PAGING },
+  run: async (input, context) => ({ key: input.doc_key, ...(await versionsOf(context, input.doc_key, input)) }),
+});
+
+export const docHistory = defineRead({
+  summary: 'List the versions of a document, newest first',
+  role: 'reader',
+  params: { id: required(id("The document's id")), ...PAGING },
+  run: async (input, context) => ({ id: idOf(input.id), ...(await versionsOf(context, input.id, input)) }),
+});
+
+async function stateOrDeletionAt(snapshot: Snapshot, key: string, at: string | number) {
+  const past = typeof at === 'number' && at <= snapshot.state.revision;
+  const change = past ? await changeAt(snapshot.sql, key, at) : undefined;
+  return change?.action === 'deleted' ? change : stateAt(snapshot, key, at);
+}
+
+/** Undefined where the key was absent. A state that `gc` has dropped must not pass for that. */
+async function stateBefore({ sql }: Snapshot, key: string, revision: number) {
+  const before = await changeAt(sql, key, revision - 1);
+  if (before || (await changeAt(sql, key, revision))?.action !== 'updated') return before;
+  throw noLongerKept(key, revision);
+}
+
+export const docDiff = defineRead({
+  summary: 'Show a unified diff between two states of a document; by default, of its last change',
+  role: 'reader',
+  params: {
+    id: required(id("The document's id")),
+    from: point('The older state: a version or a revision; by default the one before the newer'),
+    to: point('The newer state; by default the latest'),
+  },
+  async run({ id: key, from, to }, { snapshot, caller }) {
+    const last = to === undefined ? await changeAt(snapshot.sql, key) : undefined;
+    const newer = to === undefined ? last : await stateOrDeletionAt(snapshot, key, to);
+    if (!newer || last?.action === 'purged') throw await notFound(snapshot, caller, key);
+    const older = await (from === undefined
+      ? stateBefore(snapshot, key, newer.revision)
+      : stateOrDeletionAt(snapshot, key, from));
+    const side = async (version: string | null | undefined, label: string) =>
+      version
+        ? { version, name: `${label}/${key}`, text: decodeDocument(await snapshot.bytes({ version, key })) }
+        : { version: null, name: '/dev/null', text: '' };
+    const [a, b] = [await side(older?.version, 'a'), await side(newer.version, 'b')];
+    const { unifiedDiff } = await import('../../document/diff.js');
+    return { id: idOf(key), from: a.version, to: b.version, diff: unifiedDiff(a, b) };
+  },
+});
+
+export interface ChangeRow {
+  revision: number;
+  key: string;
+  action: string;
+  version: string | null;
+  actor: string;
+}
+
+export const changes = defineRead({
+  summary: 'List what has changed after a revision, oldest first, in whole revisions',
+  role: 'reader',
+  params: {
+    since: required(integer('The last revision already seen; 0 for all')),
+    prefix: prefix('Only keys that start with this text'),
+    ...PAGING,
+  },
+  async run(input, { snapshot: { sql, state }, caller }) {
+    const [since] = placeOf<[number]>(input, input.since);
+    if (since < state.floor || since > state.revision) {
+      const cause = since > state.revision ? 'is ahead of this store' : 'is older than the history that gc has left';
+      throw new SheafError(
+        'CONFLICT',
+        `revision ${since} ${cause}; read the bundle afresh, and follow from its revision`,
+        {
+          details: { since, oldest: state.floor, revision: state.revision },
+          help: ['changes', '--since', String(state.revision)],
+        },
+      );
+    }
+    const { text, parameters } = allOf([
+      fragment('h.revision > ?', since),
+      ...startsWith("key || ''", input.prefix, caller.scope),
+    ]);
+    const pageEnd = await sql.get<{ revision: number }>(
+      `SELECT revision FROM history AS h WHERE ${text} ORDER BY revision LIMIT 1 OFFSET ?`,
+      [...parameters, pageSize(input) - 1],
+    );
+    const rows = await sql.all<ChangeRow>(
+      `SELECT h.revision, key, CASE action WHEN 'purged' THEN 'deleted' ELSE action END AS action, version, ${ACTOR_COLUMN}
+       FROM ${HISTORY_WITH_AUTHORS} WHERE ${text} AND h.revision <= ? ORDER BY h.revision, key`,
+      [...parameters, pageEnd?.revision ?? state.revision],
+    );
+    const count = pageEnd ? await countOf(sql, `history AS h WHERE ${text}`, parameters) : rows.length;
+    const revision = rows.at(-1)?.revision ?? state.revision;
+    return { count, changes: rows, revision, next_cursor: count > rows.length ? cursorFor(revision) : undefined };
+  },
+});

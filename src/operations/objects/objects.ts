@@ -1,0 +1,150 @@
+import { idOf, isDocumentKey } from '../../document/keys.js';
+import { defaultType, isMediaType } from '../../document/media-type.js';
+import { decodeDocument } from '../../document/text.js';
+import { SheafError, usage } from '../../base/errors.js';
+import { allOf, countOf, fragment, startsWith } from '../../store/queries/fragments.js';
+import type { PastState } from '../../store/queries/history.js';
+import { bytes } from '../core/byte-params.js';
+import { checkDocument, strict } from '../documents/write.js';
+import { LOOKUP, lookUp } from '../core/lookup.js';
+import { defineRead, defineWrite, type WriteContext } from '../core/operation.js';
+import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
+import { checkVersion, id, invalid, key, line, type Parsed, prefix, required } from '../core/params.js';
+import {
+  allowEmpty,
+  checkCreateOnly,
+  checkExpectations,
+  checkMerge,
+  editedContent,
+  emptyInput,
+  EXPECTATIONS,
+  force,
+  MERGING,
+} from '../core/preconditions.js';
+
+export const docKey = required(key("The object's key; one that ends in .md is a document"));
+
+export function describe({ key, version, revision, content_type }: PastState, size: number) {
+  return {
+    route: isDocumentKey(key) ? ('doc' as const) : ('blob' as const),
+    key,
+    version,
+    revision,
+    size_bytes: size,
+    content_type,
+  };
+}
+
+export const promote = defineWrite({
+  summary: 'Store bytes, exactly as they are, under a key',
+  role: 'writer',
+  destructive: true,
+  params: {
+    doc_key: docKey,
+    content: required(bytes('The bytes')),
+    content_type: line("A blob's media type; by default the one it has, or its extension's", (value, name) => {
+      if (!isMediaType(value)) throw invalid(name, 'a media type such as image/png');
+      return value;
+    }),
+    sha256: line('Refuse the bytes unless they have this digest', (value, name) =>
+      checkVersion(`sha256:${value.replace(/^sha256:/, '').toLowerCase()}`, name),
+    ),
+    intent: line('With a request id: what makes two calls the same request, where a repeat may compute other bytes'),
+    allow_empty: allowEmpty,
+    strict,
+    ...MERGING,
+    force,
+  },
+  check(input) {
+    checkMerge(input);
+    if (input.merge && !isDocumentKey(input.doc_key)) throw usage('blobs do not merge');
+    if (input.content_type !== undefined && isDocumentKey(input.doc_key)) {
+      throw new SheafError(
+        'UNSUPPORTED_MEDIA_TYPE',
+        'a key that ends in .md is always Markdown; drop --content-type, or choose another key',
+      );
+    }
+  },
+  async run(input, context) {
+    const { transaction } = context;
+    const { doc_key: key, content, sha256 = content.version } = input;
+    if (sha256 !== content.version) {
+      throw new SheafError('INTEGRITY_MISMATCH', 'the bytes do not have the digest that was given', {
+        details: { expected: sha256, actual: content.version },
+      });
+    }
+    const before = await transaction.head(key);
+    checkCreateOnly(key, before, input);
+    const edited = await editedContent(context, key, before, input, async () => {
+      if (content.size === 0 && input.allow_empty === false && before && before.size > 0) throw emptyInput(key);
+      if (isDocumentKey(key))
+        await checkDocument(context, key, decodeDocument(await transaction.bytes(content)), input.strict);
+      return content;
+    });
+    const head = await transaction.put(
+      key,
+      edited.content,
+      input.content_type ?? before?.content_type ?? (await defaultType(key)),
+    );
+    return {
+      promote: 'written' as const,
+      ...describe(head, head.size),
+      changed: head !== before,
+      merged: edited.merged,
+    };
+  },
+});
+
+export const pull = defineRead({
+  summary: 'Read the exact bytes of a document or a blob',
+  role: 'reader',
+  params: { doc_key: docKey, ...LOOKUP },
+  async run(input, context) {
+    const state = await lookUp(context, input.doc_key, input);
+    const { size, chunks } = await context.snapshot.open(state);
+    context.attach({ content: chunks });
+    return { pull: 'read' as const, ...describe(state, size) };
+  },
+});
+
+async function removeKey({ transaction }: WriteContext, key: string, expectations: Parsed<typeof EXPECTATIONS>) {
+  const head = await transaction.head(key);
+  if (!head) return { deleted: false };
+  await checkExpectations(transaction, key, head, expectations);
+  return { deleted: await transaction.remove(key), previous_version: head.version, revision: transaction.revision };
+}
+
+export const deleteObject = defineWrite({
+  summary: 'Delete a document or a blob; its history stays',
+  role: 'writer',
+  destructive: true,
+  params: { doc_key: docKey, ...EXPECTATIONS },
+  run: async (input, context) => ({ key: input.doc_key, ...(await removeKey(context, input.doc_key, input)) }),
+});
+
+export const docDelete = defineWrite({
+  summary: 'Delete a document; its history stays',
+  role: 'writer',
+  destructive: true,
+  params: { id: required(id("The document's id")), ...EXPECTATIONS },
+  run: async (input, context) => ({ id: idOf(input.id), ...(await removeKey(context, input.id, input)) }),
+});
+
+/** Conditions on `heads` for the blobs. The first is spelled as its index is. */
+export const IS_BLOB = [fragment("fold NOT LIKE '%.md'"), fragment("key <> '.sheaf/members.yaml'")];
+
+export const blobs = defineRead({
+  summary: 'List blobs, by key',
+  role: 'reader',
+  params: { prefix: prefix('Only keys that start with this text'), ...PAGING },
+  async run(input, { snapshot: { sql }, caller }) {
+    const [after] = placeOf<[string]>(input, '');
+    const { text, parameters } = allOf([...IS_BLOB, ...startsWith('key', input.prefix, caller.scope)]);
+    const found = await sql.all<{ key: string; size_bytes: number; content_type: string; version: string }>(
+      `SELECT key, size AS size_bytes, content_type, version FROM heads WHERE key > ? AND ${text} ORDER BY key LIMIT ?`,
+      [after, ...parameters, pageSize(input) + 1],
+    );
+    const { rows, next_cursor } = cutPage(found, pageSize(input), (last) => [last.key]);
+    return { count: await countOf(sql, `heads WHERE ${text}`, parameters), blobs: rows, next_cursor };
+  },
+});

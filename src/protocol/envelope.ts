@@ -1,0 +1,95 @@
+import { type Details, type ErrorCode, SheafError, type Warning } from '../base/errors.js';
+
+export interface Diff {
+  added: string[];
+  changed: string[];
+  deleted: string[];
+}
+
+/** What a call that succeeded gives back, whichever interface made it. */
+export interface Outcome<Receipt = object> {
+  result: Receipt;
+  revision?: number;
+  prev_revision?: number;
+  diff?: Diff;
+  retargeted?: { from: string; to: string; revision: number };
+  warnings: Warning[];
+  /** The bytes that a read returned. A chunk is valid only until the next one is asked for. */
+  content?: Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+}
+
+/** Who ran a call. */
+export interface Origin {
+  bundle?: string;
+  executor: 'local' | 'remote' | 'none';
+  executor_detail?: { adapter: string; adapter_version?: string };
+}
+
+export interface Envelope extends Origin, Omit<Outcome, 'result' | 'content'> {
+  v: 1;
+  ok: boolean;
+  command: string;
+  result?: object;
+  error?: { code: ErrorCode; message: string; retryable: boolean; details: Details };
+  timing: { total_ms: number };
+  trace_id: string;
+}
+
+/** One call, from its start. */
+export interface Trace {
+  id: string;
+  startedAt: number;
+}
+
+/** A trace id only tells calls apart and guards nothing, so it need not load a secure generator. */
+export function startTrace(): Trace {
+  const half = () => (Math.floor(Math.random() * 2 ** 30) + 2 ** 30).toString(32).slice(1);
+  return { id: `tr_${half()}${half()}${half()}`, startedAt: Date.now() };
+}
+
+export function toEnvelope(operation: string, origin: Origin, trace: Trace, ending: Outcome | SheafError): Envelope {
+  const outcome = ending instanceof SheafError ? undefined : ending;
+  return {
+    v: 1,
+    ok: outcome !== undefined,
+    command: operation.replace('.', ' '),
+    bundle: origin.bundle,
+    revision: ending.revision,
+    prev_revision: outcome?.prev_revision,
+    executor: origin.executor,
+    executor_detail: origin.executor_detail,
+    result: outcome?.result,
+    diff: outcome?.diff,
+    retargeted: outcome?.retargeted,
+    error: ending instanceof SheafError ? envelopeError(ending) : undefined,
+    timing: { total_ms: Math.max(0, Date.now() - trace.startedAt) },
+    trace_id: trace.id,
+    warnings: outcome?.warnings ?? [],
+  };
+}
+
+export function envelopeError({ code, message, retryable, details, help }: SheafError): NonNullable<Envelope['error']> {
+  return { code, message, retryable, details: { ...details, hint: help } };
+}
+
+export function errorFrom({
+  code,
+  message,
+  details: { hint, ...details },
+}: NonNullable<Envelope['error']>): SheafError {
+  return new SheafError(code, message, { details, help: typeof hint === 'string' ? hint : undefined });
+}
+
+/** The inverse of `toEnvelope`: returns the outcome, or throws the error. */
+export function fromEnvelope({
+  error,
+  result = {},
+  revision,
+  prev_revision,
+  diff,
+  retargeted,
+  warnings,
+}: Envelope): Outcome {
+  if (error) throw Object.assign(errorFrom(error), { revision });
+  return { result, revision, prev_revision, diff, retargeted, warnings };
+}

@@ -1,0 +1,49 @@
+import { existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
+import { SheafError, usage } from '../../base/errors.js';
+import type { Upload } from '../backend.js';
+import { copyStore } from './copy.js';
+import { syncFolder } from '../../base/files.js';
+import { createLayout, type Layout, layoutOf } from '../layout.js';
+import { SqliteBackend } from '../sqlite/backend.js';
+import type { Store } from '../store.js';
+
+function checkDestination({ root, home }: Layout, source: Layout): void {
+  if (existsSync(home))
+    throw new SheafError('ALREADY_EXISTS', `${root} already holds a bundle; back up into a new folder`);
+  if (existsSync(root) && !statSync(root).isDirectory()) throw usage(`${root} is not a folder`);
+  if (`${root}/`.startsWith(`${source.home}/`)) throw usage('a backup cannot be kept inside the store that it copies');
+}
+
+/** Copies one snapshot into a new SQLite bundle, which appears only once it is whole. Returns its revision. */
+export function backUp(store: Store, folder: string, timeoutMs: number): Promise<number> {
+  const final = layoutOf(folder);
+  const unfinished = layoutOf(`${final.root}/.sheaf-unfinished-backup`);
+  return store.backend.exclusive('upkeep', async () => {
+    checkDestination(final, store.layout);
+    rmSync(unfinished.root, { recursive: true, force: true });
+    const madeFolder = mkdirSync(final.root, { recursive: true }) !== undefined;
+    try {
+      createLayout(unfinished);
+      const revision = await copyInto(new SqliteBackend(unfinished, timeoutMs), store);
+      renameSync(unfinished.home, final.home);
+      syncFolder(final.root);
+      return revision;
+    } finally {
+      rmSync(unfinished.root, { recursive: true, force: true });
+      if (madeFolder && readdirSync(final.root).length === 0) rmdirSync(final.root);
+    }
+  });
+}
+
+function copyInto(target: SqliteBackend, store: Store): Promise<number> {
+  const uploads: Upload[] = [];
+  return store.read(async (snapshot) => {
+    try {
+      await target.create((sql) => copyStore(snapshot, target, sql, store.indexer, uploads));
+      return snapshot.state.revision;
+    } finally {
+      for (const upload of uploads) await upload.discard();
+      await target.close();
+    }
+  });
+}
