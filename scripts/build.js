@@ -13,7 +13,7 @@ const SEPARATE = {
   yaml: ['yaml'],
   markdown: ['markdown-it', 'markdown-it-footnote'],
   mime: ['mime'],
-  diff: ['diff', 'node-diff3'],
+  diff: ['diff'],
   git: ['simple-git'],
   yargs: ['yargs'],
   hono: ['hono', '@hono/node-server', '@hono/node-server/utils/response'],

@@ -1,16 +1,16 @@
+import { toSheafError, usage } from './base/errors.js';
 import { type ApplyOptions, applyTo } from './client/apply.js';
 import { type Bytes, withBytes } from './client/bytes.js';
 import { connectLocal, connectRemote, credentialsOf, parseTimeout, type Settings } from './client/connect.js';
 import { cloneBundle as cloneInto, initBundle as initIn } from './client/creating.js';
 import { envelopeOf, type Executor } from './client/executor.js';
-import { exportFolder, type ExportOptions } from './folder/export.js';
-import { importFolder, type ImportOptions } from './folder/import.js';
 import { type RevisionChanges, watchChanges } from './client/watch.js';
 import { decodeDocument } from './document/text.js';
+import { exportFolder, type ExportOptions } from './folder/export.js';
+import { importFolder, type ImportOptions } from './folder/import.js';
 import { fromJson, withContent } from './operations/core/json-forms.js';
 import type { InputOf, OperationName, ReceiptOf } from './operations/table.js';
 import { type Envelope, startTrace } from './protocol/envelope.js';
-import { toSheafError, usage } from './base/errors.js';
 
 export type { Source, SourceFile } from './operations/core/byte-params.js';
 export { type ErrorCode, EXIT_STATUS, SheafError, type Warning } from './base/errors.js';

@@ -1,8 +1,8 @@
 import { fstatSync, readFileSync, type Stats, statSync } from 'node:fs';
-import { decodeDocument, documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
 import { SheafError, usage } from '../base/errors.js';
-import type { Chunks } from '../store/backend.js';
 import { CHUNK_BYTES, readChunks, readFileChunks } from '../base/files.js';
+import { decodeDocument, documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
+import type { Chunks } from '../store/backend.js';
 import { STDIN, type Terminal } from './terminal.js';
 
 export interface Input {

@@ -1,10 +1,10 @@
+import { usage } from '../base/errors.js';
 import { connectLocal, connectRemote, credentialsOf, parseTimeout, type Settings } from '../client/connect.js';
 import type { Executor } from '../client/executor.js';
 import { parseServerUrl } from '../client/http.js';
 import { onlyLocal } from '../operations/core/dispatch.js';
 import type { OperationName } from '../operations/table.js';
 import type { Origin, Outcome, Trace } from '../protocol/envelope.js';
-import { usage } from '../base/errors.js';
 import type { Chunks } from '../store/backend.js';
 import { findBundle } from '../store/layout.js';
 import { savedToken } from './logins.js';

@@ -12,8 +12,8 @@ import {
 } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { codeOf, SheafError, usage } from '../base/errors.js';
-import type { Chunks } from '../store/backend.js';
 import { createFile, uniqueName } from '../base/files.js';
+import type { Chunks } from '../store/backend.js';
 import { OutputFailure, print, STDERR, STDOUT } from './terminal.js';
 
 export function isStdout(path: string): boolean {

@@ -1,7 +1,7 @@
 import parser from 'yargs-parser';
-import { type Fields, setOwn, typedValue, type Value } from '../document/header/fields.js';
 import { usage } from '../base/errors.js';
 import { nearest } from '../base/suggest.js';
+import { type Fields, setOwn, typedValue, type Value } from '../document/header/fields.js';
 import { type Command, flagName, type Flags, GLOBAL_FLAGS, operandName } from './command.js';
 import { withoutSecrets } from './secrets.js';
 

@@ -1,11 +1,11 @@
 import { inspect } from 'node:util';
+import { codeOf, EXIT_STATUS, SheafError, toSheafError, usage } from '../base/errors.js';
 import { originOf } from '../client/executor.js';
 import { complete } from '../commands/completion.js';
 import { COMMAND_GROUPS, COMMANDS } from '../commands/index.js';
 import { summary } from '../commands/summary.js';
-import { type Outcome, startTrace } from '../protocol/envelope.js';
-import { codeOf, EXIT_STATUS, SheafError, toSheafError, usage } from '../base/errors.js';
 import { type Format, render } from '../output/format.js';
+import { type Outcome, startTrace } from '../protocol/envelope.js';
 import { commandHelp, overviewHelp } from './help.js';
 import { Invocation } from './invocation.js';
 import { forCommandLine, isFamily, unknownCommand } from './mistakes.js';

@@ -1,11 +1,11 @@
+import { collect } from '../base/digest.js';
+import { hasCode } from '../base/errors.js';
+import { backOff } from '../base/waiting.js';
 import { idOf, parseId } from '../document/keys.js';
 import { checkVersion } from '../operations/core/params.js';
 import { staleHead } from '../operations/core/preconditions.js';
 import type { InputOf } from '../operations/table.js';
 import type { Trace } from '../protocol/envelope.js';
-import { hasCode } from '../base/errors.js';
-import { collect } from '../base/digest.js';
-import { backOff } from '../base/waiting.js';
 import type { Executor } from './executor.js';
 
 const NO_SUCH_VERSION = `sha256:${'0'.repeat(64)}`;

@@ -1,11 +1,11 @@
+import { ByteReader } from '../base/byte-reader.js';
+import { type ErrorCode, SheafError, toSheafError, usage } from '../base/errors.js';
+import { settled } from '../base/files.js';
 import { isFields } from '../document/header/fields.js';
 import { numbered } from '../operations/core/atomic.js';
 import { fromJson, jsonTooLarge, MAX_JSON_BYTES, parseJson, withContent } from '../operations/core/json-forms.js';
 import { type Envelope, type Outcome, startTrace, type Trace } from '../protocol/envelope.js';
-import { type ErrorCode, SheafError, toSheafError, usage } from '../base/errors.js';
 import type { Chunks } from '../store/backend.js';
-import { settled } from '../base/files.js';
-import { ByteReader } from '../base/byte-reader.js';
 import { envelopeOf, type Executor } from './executor.js';
 
 // Reading stops while this much is unanswered, so a slow reader of the answers does not make memory grow.

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
+import { usage } from '../base/errors.js';
 import { parseMemberName } from '../document/roster.js';
 import type { GitHost } from '../git/runner.js';
 import type { Credentials } from '../operations/core/caller.js';
 import type { Host } from '../operations/core/dispatch.js';
-import { usage } from '../base/errors.js';
 import { noBundle } from '../store/layout.js';
 import { openStore } from '../store/open.js';
 import type { Executor } from './executor.js';

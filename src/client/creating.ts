@@ -1,10 +1,10 @@
 import { existsSync, rmdirSync, rmSync } from 'node:fs';
+import { hasCode, SheafError, usage } from '../base/errors.js';
 import { readSettings, saveSettings } from '../git/settings.js';
 import { Call } from '../operations/core/dispatch.js';
 import { parseRequest } from '../operations/core/request.js';
 import { CREATING_OPERATIONS, DEFAULT_SCHEMA } from '../operations/upkeep/creating.js';
 import type { Origin, Outcome, Trace } from '../protocol/envelope.js';
-import { hasCode, SheafError, usage } from '../base/errors.js';
 import { layoutOf } from '../store/layout.js';
 import { createStore } from '../store/open.js';
 import { openHost, type Settings } from './connect.js';

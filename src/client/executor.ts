@@ -1,7 +1,6 @@
-import type { OperationName } from '../operations/table.js';
-import { type Envelope, type Origin, type Outcome, toEnvelope, type Trace } from '../protocol/envelope.js';
 import { hasCode, type SheafError } from '../base/errors.js';
-import type { ReceiptOf } from '../operations/table.js';
+import type { OperationName, ReceiptOf } from '../operations/table.js';
+import { type Envelope, type Origin, type Outcome, toEnvelope, type Trace } from '../protocol/envelope.js';
 
 /** A call that has taken its place in the order of calls. */
 export interface Submitted {

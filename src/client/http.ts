@@ -1,4 +1,4 @@
-import http, { type Agent, type ClientRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
+import http, { Agent, type ClientRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
 import { codeOf, SheafError, timedOut } from '../base/errors.js';
 import type { Chunks } from '../store/backend.js';
 import { gathered, send } from '../wire/sending.js';

@@ -1,9 +1,9 @@
+import { settled } from '../base/files.js';
 import type { Credentials } from '../operations/core/caller.js';
 import { Call, type Host } from '../operations/core/dispatch.js';
 import { parseRequest } from '../operations/core/request.js';
 import { type OperationName, OPERATIONS, type ReceiptOf } from '../operations/table.js';
 import { type Origin, type Outcome, startTrace, type Trace } from '../protocol/envelope.js';
-import { settled } from '../base/files.js';
 import type { Store } from '../store/store.js';
 import type { Executor, Submitted } from './executor.js';
 

@@ -1,13 +1,13 @@
+import { hasCode, outcomeUnknown, SheafError, toSheafError } from '../base/errors.js';
+import { backOff } from '../base/waiting.js';
 import { type Credentials, parseToken } from '../operations/core/caller.js';
 import { checkServable } from '../operations/core/dispatch.js';
 import type { Operation } from '../operations/core/operation.js';
 import { parseRequest } from '../operations/core/request.js';
 import { type OperationName, OPERATIONS, type ReceiptOf } from '../operations/table.js';
 import { fromEnvelope, type Origin, type Outcome, startTrace, type Trace } from '../protocol/envelope.js';
-import { hasCode, outcomeUnknown, SheafError, toSheafError } from '../base/errors.js';
-import { backOff } from '../base/waiting.js';
-import type { Executor, Submitted } from './executor.js';
 import { FRAMES_TYPE } from '../wire/frames.js';
+import type { Executor, Submitted } from './executor.js';
 import { HttpClient, NoAnswer } from './http.js';
 import { decodeReply } from './reply.js';
 import { encodeRequest } from './request-body.js';

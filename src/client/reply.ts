@@ -1,9 +1,9 @@
+import { ByteReader } from '../base/byte-reader.js';
+import { collect } from '../base/digest.js';
+import { hasCode, SheafError, toSheafError } from '../base/errors.js';
 import { isFields } from '../document/header/fields.js';
 import type { Envelope } from '../protocol/envelope.js';
-import { hasCode, SheafError, toSheafError } from '../base/errors.js';
 import type { Chunks } from '../store/backend.js';
-import { collect } from '../base/digest.js';
-import { ByteReader } from '../base/byte-reader.js';
 import { DIGEST_HEADER, FRAMES_TYPE, isReportedError, parseChecked, readFirstLine, readRun } from '../wire/frames.js';
 import { NoAnswer, type Reply } from './http.js';
 import { WHOLE_BYTES } from './request-body.js';

@@ -1,7 +1,7 @@
+import { collect, versionOf } from '../base/digest.js';
 import { isFields } from '../document/header/fields.js';
 import { bytesOf } from '../operations/core/byte-params.js';
 import { jsonTooLarge, MAX_JSON_BYTES } from '../operations/core/json-forms.js';
-import { collect, versionOf } from '../base/digest.js';
 import { DIGEST_HEADER, framedContent, framedFiles, frameLine, FRAMES_TYPE } from '../wire/frames.js';
 import type { Body } from './http.js';
 

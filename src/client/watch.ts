@@ -1,5 +1,5 @@
-import type { ChangeRow } from '../operations/history/history.js';
 import { sleep } from '../base/waiting.js';
+import type { ChangeRow } from '../operations/history/history.js';
 import type { Executor } from './executor.js';
 
 const POLL_MS = 100;

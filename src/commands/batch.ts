@@ -1,8 +1,8 @@
+import { EXIT_STATUS, usage } from '../base/errors.js';
 import { commandFor } from '../cli/command.js';
 import { chunksOf, openInput } from '../cli/inputs.js';
 import { isTerminal, print, STDIN, STDOUT } from '../cli/terminal.js';
 import type { Answer } from '../client/batch.js';
-import { EXIT_STATUS, usage } from '../base/errors.js';
 import { envelopeLine } from '../protocol/json.js';
 
 const OUTPUT_CHARACTERS = 256 * 1024;

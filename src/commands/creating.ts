@@ -1,6 +1,6 @@
+import { usage } from '../base/errors.js';
 import { type Command, commandOver } from '../cli/command.js';
 import { CREATING_OPERATIONS, DATABASE } from '../operations/upkeep/creating.js';
-import { usage } from '../base/errors.js';
 
 export const init: Command = {
   name: 'init',

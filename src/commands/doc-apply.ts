@@ -1,10 +1,10 @@
 import { once } from 'node:events';
+import { codeOf, SheafError } from '../base/errors.js';
+import { settled } from '../base/files.js';
 import type { Command, Flags } from '../cli/command.js';
 import { readDocumentBytes } from '../cli/inputs.js';
 import { integer } from '../operations/core/params.js';
 import { OPERATIONS } from '../operations/table.js';
-import { codeOf, SheafError } from '../base/errors.js';
-import { settled } from '../base/files.js';
 
 /** The flags of `promote` that an edit of a whole document passes on. */
 export function editFlags(...more: string[]): Flags {

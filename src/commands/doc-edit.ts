@@ -1,9 +1,9 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import type { Command } from '../cli/command.js';
-import { isTerminal, STDERR, STDIN, STDOUT, type Terminal } from '../cli/terminal.js';
 import { SheafError, toSheafError, usage } from '../base/errors.js';
 import { operand } from '../base/shell.js';
+import type { Command } from '../cli/command.js';
+import { isTerminal, STDERR, STDIN, STDOUT, type Terminal } from '../cli/terminal.js';
 import { editFlags } from './doc-apply.js';
 
 /** The editor is a shell command, as it is for Git. Where stdout is not a terminal, it is kept for the receipt. */

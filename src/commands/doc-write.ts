@@ -1,8 +1,8 @@
+import { usage } from '../base/errors.js';
 import { commandFor, type Flags } from '../cli/command.js';
 import { isStdin, openInput, readText, stdinIsRedirected } from '../cli/inputs.js';
 import type { Invocation } from '../cli/invocation.js';
 import { atMostOne } from '../operations/core/params.js';
-import { usage } from '../base/errors.js';
 
 export const ALLOW_EMPTY: Flags = {
   allow_empty: { form: 'flag', about: 'Let empty input from stdin or a pipe replace content' },

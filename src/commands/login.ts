@@ -1,9 +1,9 @@
+import { usage } from '../base/errors.js';
 import type { Command } from '../cli/command.js';
 import { openInput, readText } from '../cli/inputs.js';
 import type { Invocation } from '../cli/invocation.js';
 import { isTerminal, print, STDERR, STDIN, type Terminal } from '../cli/terminal.js';
 import { connectRemote } from '../client/connect.js';
-import { usage } from '../base/errors.js';
 
 async function serverOf(invocation: Invocation): Promise<URL> {
   const { remote } = invocation.selection();

@@ -1,6 +1,6 @@
+import { hasCode } from '../base/errors.js';
 import type { Command } from '../cli/command.js';
 import { print, STDERR, STDOUT } from '../cli/terminal.js';
-import { hasCode } from '../base/errors.js';
 
 export const mcp: Command = {
   name: 'mcp',

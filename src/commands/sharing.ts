@@ -1,6 +1,6 @@
+import { usage } from '../base/errors.js';
 import { commandFor } from '../cli/command.js';
 import { openInput } from '../cli/inputs.js';
-import { usage } from '../base/errors.js';
 import { ALLOW_EMPTY } from './doc-write.js';
 
 export const sharingCommands = [

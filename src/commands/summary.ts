@@ -1,5 +1,5 @@
-import type { Command } from '../cli/command.js';
 import { hasCode } from '../base/errors.js';
+import type { Command } from '../cli/command.js';
 
 /** What bare `sheaf` prints. */
 export const summary: Command = {

@@ -1,9 +1,9 @@
 import { SheafError } from '../base/errors.js';
 import { type Fields, getOwn, scalarsOf, textOf } from './header/fields.js';
 import { fieldsOf } from './header/frontmatter.js';
-import type { Link } from './markdown/links.js';
 import { instantOf } from './header/ordering.js';
 import { findSections, splitSections } from './header/sections.js';
+import type { Link } from './markdown/links.js';
 import { indexText } from './search/words.js';
 import { decodeDocument, documentTooLarge } from './text.js';
 

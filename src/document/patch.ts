@@ -3,8 +3,8 @@ import { type Assignment, type Fields, getOwn, itemsOf, textOf, withValues } fro
 import { parseHeader } from './header/frontmatter.js';
 import { findSections, joinSections, splitSections } from './header/sections.js';
 import { spliceFields } from './header/splice.js';
-import { lineEnding } from './text.js';
 import { inlinePair } from './header/yaml-text.js';
+import { lineEnding } from './text.js';
 
 export interface Patch {
   fields?: readonly Assignment[];

@@ -1,6 +1,6 @@
+import { usage } from '../base/errors.js';
 import { isFields } from './header/fields.js';
 import { hasControlCharacter } from './keys.js';
-import { usage } from '../base/errors.js';
 
 /** From the lowest to the highest. */
 export const ROLES = ['reader', 'writer', 'admin'] as const;

@@ -11,14 +11,14 @@ import {
   statSync,
 } from 'node:fs';
 import { dirname, relative } from 'node:path';
-import { foldCase, foldersOf, parseKey } from '../document/keys.js';
-import type { Trace } from '../protocol/envelope.js';
-import { codeOf, hasCode, SheafError, toSheafError, usage } from '../base/errors.js';
+import { slices } from '../base/collections.js';
 import { runningVersion, versionOf } from '../base/digest.js';
+import { codeOf, hasCode, SheafError, toSheafError, usage } from '../base/errors.js';
 import { CHUNK_BYTES, createFile, readFileChunks, syncFolder, uniqueName } from '../base/files.js';
-import { slices } from '../store/queries/fragments.js';
 import { allDone } from '../base/waiting.js';
 import type { Executor } from '../client/executor.js';
+import { foldCase, foldersOf, parseKey } from '../document/keys.js';
+import type { Trace } from '../protocol/envelope.js';
 import { readRecord, writeRecord } from './record.js';
 
 const FILES_AT_ONCE = 16;

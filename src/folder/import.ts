@@ -9,14 +9,14 @@ import {
   readFileSync,
   statSync,
 } from 'node:fs';
+import { runningVersion, versionOf } from '../base/digest.js';
+import { SheafError, usage } from '../base/errors.js';
+import { CHUNK_BYTES, readChunks } from '../base/files.js';
+import type { Executor } from '../client/executor.js';
 import { foldersOf, isGitName, isReservedName, parseKey } from '../document/keys.js';
 import type { SourceFile } from '../operations/core/byte-params.js';
 import type { InputOf } from '../operations/table.js';
 import type { Trace } from '../protocol/envelope.js';
-import { SheafError, usage } from '../base/errors.js';
-import { runningVersion, versionOf } from '../base/digest.js';
-import { CHUNK_BYTES, readChunks } from '../base/files.js';
-import type { Executor } from '../client/executor.js';
 import { readRecord, RECORD_NAME, writeRecord } from './record.js';
 
 export type ImportOptions = Omit<InputOf<'import'>, 'files' | 'exported'> & {

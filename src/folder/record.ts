@@ -1,8 +1,8 @@
 import { lstatSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { parseKey } from '../document/keys.js';
-import { type ExportRecord, isExportRecord } from '../operations/objects/folders.js';
 import { SheafError, usage } from '../base/errors.js';
 import { uniqueName } from '../base/files.js';
+import { parseKey } from '../document/keys.js';
+import { type ExportRecord, isExportRecord } from '../operations/objects/folders.js';
 
 export const RECORD_NAME = '.sheaf-export.json';
 

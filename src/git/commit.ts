@@ -1,8 +1,8 @@
 import { rmSync } from 'node:fs';
-import { foldersOf } from '../document/keys.js';
 import { createFile, uniqueName } from '../base/files.js';
-import { type Content, INLINE_BYTES } from '../store/write/staging.js';
 import { allDone } from '../base/waiting.js';
+import { foldersOf } from '../document/keys.js';
+import { type Content, INLINE_BYTES } from '../store/write/staging.js';
 import { formatMessage, type NotedKey } from './commit-message.js';
 import { buildLargeTree, type TreeEdit } from './large-tree.js';
 import { ABSENT, bySize, changedEntries } from './reading.js';

@@ -1,7 +1,7 @@
-import { ROSTER_KEY } from '../document/keys.js';
 import { SheafError } from '../base/errors.js';
-import { countOf } from '../store/queries/fragments.js';
+import { ROSTER_KEY } from '../document/keys.js';
 import { findEnclosingRepository } from '../store/layout.js';
+import { countOf } from '../store/queries/fragments.js';
 import { branchTaken, landedCommit } from './catch-up.js';
 import { isAncestor } from './reading.js';
 import { absoluteRemote, checkRemote, DEFAULT_BRANCH, redact } from './remote-url.js';

@@ -1,5 +1,5 @@
-import { parseKey, ROSTER_KEY } from '../document/keys.js';
 import { SheafError, usage } from '../base/errors.js';
+import { parseKey, ROSTER_KEY } from '../document/keys.js';
 import type { Row } from '../store/schema.js';
 import type { Content } from '../store/write/staging.js';
 import { madeBySheaf, type Note, notesByKey } from './commit-message.js';

@@ -1,9 +1,9 @@
+import { slices } from '../base/collections.js';
 import { isDocumentKey, ROSTER_KEY } from '../document/keys.js';
 import { defaultType, fixedType } from '../document/media-type.js';
 import { warningsAbout } from '../store/document-warnings.js';
-import { slices } from '../store/queries/fragments.js';
-import { HISTORY_WITH_AUTHORS, sizeOf } from '../store/queries/history.js';
 import { mergeVersions } from '../store/merging.js';
+import { HISTORY_WITH_AUTHORS, sizeOf } from '../store/queries/history.js';
 import type { Row } from '../store/schema.js';
 import type { Head } from '../store/snapshot.js';
 import type { Content } from '../store/write/staging.js';

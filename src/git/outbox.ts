@@ -1,6 +1,6 @@
+import { slices } from '../base/collections.js';
 import { foldCase, foldersOf, ROSTER_KEY } from '../document/keys.js';
 import type { Sql } from '../store/backend.js';
-import { slices } from '../store/queries/fragments.js';
 import { ACTOR_COLUMN } from '../store/queries/history.js';
 import type { Row } from '../store/schema.js';
 import { readConflicts } from './conflicts.js';

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { rmSync } from 'node:fs';
+import { slicesBySize } from '../base/collections.js';
 import { SheafError } from '../base/errors.js';
 import { readFileChunks } from '../base/files.js';
-import { slicesBySize } from '../store/queries/fragments.js';
 import { type Content, INLINE_BYTES, type Staging } from '../store/write/staging.js';
 import { gitFailure } from './failures.js';
 import type { GitRunner } from './runner.js';

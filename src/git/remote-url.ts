@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
-import { hasControlCharacter } from '../document/keys.js';
 import { usage } from '../base/errors.js';
+import { hasControlCharacter } from '../document/keys.js';
 
 export const DEFAULT_BRANCH = 'sheaf';
 

@@ -1,3 +1,5 @@
+import { versionOf } from '../base/digest.js';
+import { SheafError, usage } from '../base/errors.js';
 import {
   checkRoster,
   formatRoster,
@@ -6,8 +8,6 @@ import {
   mergeRosters,
   readStoredRoster,
 } from '../document/roster.js';
-import { SheafError, usage } from '../base/errors.js';
-import { versionOf } from '../base/digest.js';
 import type { Readable, Snapshot } from '../store/snapshot.js';
 import type { Content, Staging } from '../store/write/staging.js';
 

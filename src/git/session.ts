@@ -1,6 +1,6 @@
 import type { Warning } from '../base/errors.js';
-import type { Staging } from '../store/write/staging.js';
 import type { Store } from '../store/store.js';
+import type { Staging } from '../store/write/staging.js';
 import type { Authorship, Transaction } from '../store/write/transaction.js';
 import { countPacks, emptyCache, prepareCache } from './cache.js';
 import { gitMessage, suggestsDamage } from './failures.js';

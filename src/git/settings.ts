@@ -1,5 +1,5 @@
-import { ROSTER_KEY } from '../document/keys.js';
 import { SheafError } from '../base/errors.js';
+import { ROSTER_KEY } from '../document/keys.js';
 import type { Sql } from '../store/backend.js';
 import type { Row } from '../store/schema.js';
 import { DEFAULT_BRANCH } from './remote-url.js';

@@ -1,6 +1,6 @@
+import { hasCode, outcomeUnknown, SheafError, toSheafError } from '../base/errors.js';
 import { foldCase } from '../document/keys.js';
 import type { Outcome } from '../protocol/envelope.js';
-import { hasCode, outcomeUnknown, SheafError, toSheafError } from '../base/errors.js';
 import type { Sql } from '../store/backend.js';
 import type { Row } from '../store/schema.js';
 import type { Change, Transaction } from '../store/write/transaction.js';

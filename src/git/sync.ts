@@ -1,6 +1,6 @@
-import { ROSTER_KEY } from '../document/keys.js';
 import { SheafError, toSheafError, type Warning } from '../base/errors.js';
 import { operand } from '../base/shell.js';
+import { ROSTER_KEY } from '../document/keys.js';
 import type { Sql } from '../store/backend.js';
 import type { Row } from '../store/schema.js';
 import type { Snapshot } from '../store/snapshot.js';

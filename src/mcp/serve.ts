@@ -1,11 +1,11 @@
 import type { Readable, Writable } from 'node:stream';
 import { type CallToolResult, McpServer, ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
+import { SheafError, toSheafError, usage } from '../base/errors.js';
 import type { Executor } from '../client/executor.js';
 import { fromJson, withContent } from '../operations/core/json-forms.js';
 import { type OperationName, OPERATIONS } from '../operations/table.js';
 import { envelopeError, type Outcome, startTrace } from '../protocol/envelope.js';
-import { SheafError, toSheafError, usage } from '../base/errors.js';
 import { describeTool, offeredOperations } from './tools.js';
 import { LineTransport } from './transport.js';
 

@@ -1,23 +1,23 @@
-import { atomicBatch } from './core/atomic.js';
-import { configGet, configSet } from './sharing/config.js';
-import { conflictList, conflictResolve, conflictShow } from './sharing/conflicts.js';
-import { docRead } from './documents/read.js';
-import { docUpdate, docWrite } from './documents/write.js';
-import { exportManifest, importFiles } from './objects/folders.js';
-import { changes, docDiff, docHistory, history } from './history/history.js';
-import { linkAdd, linkList, linkShow } from './finding/links.js';
-import { listDocuments } from './finding/listing.js';
 import { memberAdd, memberHistory, memberList, memberRemove, memberSetRole, whoami } from './access/members.js';
-import { docMove } from './documents/move.js';
-import { blobs, deleteObject, docDelete, promote, pull } from './objects/objects.js';
+import { tokenCreate, tokenList, tokenRevoke } from './access/tokens.js';
+import { atomicBatch } from './core/atomic.js';
 import type { Operation } from './core/operation.js';
 import type { Given } from './core/params.js';
-import { gc, purge } from './upkeep/reclaiming.js';
+import { docMove } from './documents/move.js';
+import { docRead } from './documents/read.js';
+import { docUpdate, docWrite } from './documents/write.js';
+import { linkAdd, linkList, linkShow } from './finding/links.js';
+import { listDocuments } from './finding/listing.js';
 import { search } from './finding/search.js';
-import { sync, syncStatus } from './sharing/sync.js';
 import { status } from './finding/status.js';
-import { tokenCreate, tokenList, tokenRevoke } from './access/tokens.js';
+import { changes, docDiff, docHistory, history } from './history/history.js';
 import { restore, revert } from './history/undo.js';
+import { exportManifest, importFiles } from './objects/folders.js';
+import { blobs, deleteObject, docDelete, promote, pull } from './objects/objects.js';
+import { configGet, configSet } from './sharing/config.js';
+import { conflictList, conflictResolve, conflictShow } from './sharing/conflicts.js';
+import { sync, syncStatus } from './sharing/sync.js';
+import { gc, purge } from './upkeep/reclaiming.js';
 import { backup, reindex, verify } from './upkeep/upkeep.js';
 
 const single = {

@@ -1,6 +1,6 @@
 import { encode } from '@toon-format/toon';
-import { type Origin, type Outcome, toEnvelope, type Trace } from '../protocol/envelope.js';
 import { SheafError } from '../base/errors.js';
+import { type Origin, type Outcome, toEnvelope, type Trace } from '../protocol/envelope.js';
 import { jsonLine } from '../protocol/json.js';
 
 export type Format = 'toon' | 'json' | 'envelope';

@@ -1,18 +1,18 @@
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { versionOf } from '../base/digest.js';
+import { SheafError, toSheafError, usage } from '../base/errors.js';
 import { credentialsOf } from '../client/connect.js';
 import { envelopeOf } from '../client/executor.js';
-import { cutShort, DIGEST_HEADER } from '../wire/frames.js';
 import { localOrigin } from '../client/local.js';
-import { gathered, send } from '../wire/sending.js';
 import { authenticate, type Caller, type Credentials } from '../operations/core/caller.js';
 import { Call, type Host } from '../operations/core/dispatch.js';
 import { parseRequest } from '../operations/core/request.js';
 import { type OperationName, OPERATIONS, type ReceiptOf } from '../operations/table.js';
 import { type Envelope, type Outcome, startTrace, type Trace } from '../protocol/envelope.js';
-import { SheafError, toSheafError, usage } from '../base/errors.js';
 import { jsonLine } from '../protocol/json.js';
 import type { Chunks } from '../store/backend.js';
-import { versionOf } from '../base/digest.js';
+import { cutShort, DIGEST_HEADER } from '../wire/frames.js';
+import { gathered, send } from '../wire/sending.js';
 import { statusOf } from './status.js';
 
 export function decodePart(text: string): string {

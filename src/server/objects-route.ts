@@ -1,9 +1,9 @@
+import { hasCode, usage } from '../base/errors.js';
 import { isDocumentKey } from '../document/keys.js';
 import { documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
 import { requireRole } from '../operations/core/caller.js';
 import { staleHead } from '../operations/core/preconditions.js';
 import { OPERATIONS } from '../operations/table.js';
-import { hasCode, usage } from '../base/errors.js';
 import { INLINE_BYTES } from '../store/write/staging.js';
 import { decodePart, type Exchange } from './exchange.js';
 

@@ -1,6 +1,6 @@
+import { EXIT_STATUS } from '../base/errors.js';
 import { inputSchema } from '../operations/core/json-forms.js';
 import { OPERATIONS } from '../operations/table.js';
-import { EXIT_STATUS } from '../base/errors.js';
 
 const text = { type: 'string' };
 const integer = { type: 'integer' };

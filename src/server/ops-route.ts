@@ -1,4 +1,14 @@
 import { ByteReader } from '../base/byte-reader.js';
+import { versionOf } from '../base/digest.js';
+import { isFields } from '../document/header/fields.js';
+import { requireRole } from '../operations/core/caller.js';
+import { onlyLocal } from '../operations/core/dispatch.js';
+import { fromJson, jsonTooLarge, MAX_JSON_BYTES, withContent } from '../operations/core/json-forms.js';
+import type { Operation } from '../operations/core/operation.js';
+import { findOperation } from '../operations/core/request.js';
+import { type OperationName, OPERATIONS } from '../operations/table.js';
+import type { Outcome } from '../protocol/envelope.js';
+import type { Chunks } from '../store/backend.js';
 import {
   DIGEST_HEADER,
   framedReply,
@@ -9,16 +19,6 @@ import {
   readFirstLine,
   readRun,
 } from '../wire/frames.js';
-import { isFields } from '../document/header/fields.js';
-import { requireRole } from '../operations/core/caller.js';
-import { onlyLocal } from '../operations/core/dispatch.js';
-import { fromJson, jsonTooLarge, MAX_JSON_BYTES, withContent } from '../operations/core/json-forms.js';
-import type { Operation } from '../operations/core/operation.js';
-import { findOperation } from '../operations/core/request.js';
-import { type OperationName, OPERATIONS } from '../operations/table.js';
-import type { Outcome } from '../protocol/envelope.js';
-import type { Chunks } from '../store/backend.js';
-import { versionOf } from '../base/digest.js';
 import type { Exchange } from './exchange.js';
 
 const SHORT_BODY_BYTES = 4096;

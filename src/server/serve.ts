@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
-import type { Host } from '../operations/core/dispatch.js';
 import { SheafError } from '../base/errors.js';
+import type { Host } from '../operations/core/dispatch.js';
 import { createListener } from './app.js';
 import { HEADERS_TIMEOUT_MS, idleTimeoutMs, KEEP_ALIVE_MS, MAX_HEADER_BYTES } from './limits.js';
 import { logLine } from './log.js';

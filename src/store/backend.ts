@@ -1,5 +1,5 @@
-import type { Term } from '../document/search/words.js';
 import { type SheafError, timedOut } from '../base/errors.js';
+import type { Term } from '../document/search/words.js';
 import type { Row, TableName } from './schema.js';
 
 export type Parameter = string | number | Buffer | null | readonly string[];

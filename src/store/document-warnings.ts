@@ -1,7 +1,7 @@
-import { idOf, isDocumentKey, isFolderPage } from '../document/keys.js';
+import { slices } from '../base/collections.js';
 import type { Warning } from '../base/errors.js';
+import { idOf, isDocumentKey, isFolderPage } from '../document/keys.js';
 import type { Sql } from './backend.js';
-import { slices } from './queries/fragments.js';
 
 const MAX_WARNINGS = 100;
 

@@ -1,8 +1,8 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { SheafError } from '../base/errors.js';
-import { operand } from '../base/shell.js';
 import { syncFolder } from '../base/files.js';
+import { operand } from '../base/shell.js';
 
 export type Layout = ReturnType<typeof layoutOf>;
 

@@ -16,7 +16,11 @@ export async function mergeVersions(
   if (Math.max(baseSize, ours.size, theirs.size) > MAX_DOCUMENT_BYTES)
     return { conflicts: ['a version is over the size limit'] };
   const { mergeDocuments } = await import('../document/merge/document.js');
-  const merged = mergeDocuments(await snapshot.bytes(base), await snapshot.bytes(ours), await snapshot.bytes(theirs));
+  const merged = mergeDocuments({
+    base: await snapshot.bytes(base),
+    ours: await snapshot.bytes(ours),
+    theirs: await snapshot.bytes(theirs),
+  });
   if ('conflicts' in merged) return merged;
   const bytes = Buffer.from(merged.text);
   return bytes.length > MAX_DOCUMENT_BYTES

@@ -1,9 +1,9 @@
+import { checked, collect, damaged, versionOf } from '../base/digest.js';
+import { hasCode, SheafError } from '../base/errors.js';
 import { foldCase, ROSTER_KEY, sameObject } from '../document/keys.js';
 import { type Member, readStoredRoster } from '../document/roster.js';
 import { documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
-import { hasCode, SheafError } from '../base/errors.js';
 import type { Backend, Chunks, Sql } from './backend.js';
-import { checked, collect, damaged, versionOf } from '../base/digest.js';
 import { sizeOf } from './queries/history.js';
 import type { Row } from './schema.js';
 import type { Content } from './write/staging.js';

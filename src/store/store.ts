@@ -2,8 +2,8 @@ import type { Backend, Sql } from './backend.js';
 import { Indexer } from './index/indexer.js';
 import type { Layout } from './layout.js';
 import { readState, Snapshot } from './snapshot.js';
-import { Staging } from './write/staging.js';
 import { WriteQueue } from './write/queue.js';
+import { Staging } from './write/staging.js';
 import type { Transaction } from './write/transaction.js';
 
 /** A bundle's state, on either backend. */

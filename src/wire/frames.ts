@@ -1,13 +1,13 @@
+import type { ByteReader } from '../base/byte-reader.js';
+import { runningVersion, versionOf } from '../base/digest.js';
+import { EXIT_STATUS, SheafError, toSheafError } from '../base/errors.js';
 import { isFields } from '../document/header/fields.js';
 import { bytesOf } from '../operations/core/byte-params.js';
 import { jsonTooLarge, MAX_JSON_BYTES, parseJson } from '../operations/core/json-forms.js';
 import { checkLine, invalid } from '../operations/core/params.js';
 import { type Envelope, envelopeError, errorFrom } from '../protocol/envelope.js';
-import { EXIT_STATUS, SheafError, toSheafError } from '../base/errors.js';
 import { jsonLine } from '../protocol/json.js';
 import type { Chunks } from '../store/backend.js';
-import { runningVersion, versionOf } from '../base/digest.js';
-import type { ByteReader } from '../base/byte-reader.js';
 
 /**
  * A line of JSON, and then runs of raw bytes, for `--remote`. A run is any number of `<length>` lines, each followed

@@ -11,9 +11,9 @@ import {
   type YAMLMap,
 } from 'yaml';
 import { type SheafError, usage } from '../../base/errors.js';
+import { decodeDocument } from '../text.js';
 import { type Fields, isFields, MAX_DEPTH, setOwn, type Value } from './fields.js';
 import { type Sections, splitSections } from './sections.js';
-import { decodeDocument } from '../text.js';
 
 const MAX_HEADER_BYTES = 256 * 1024;
 const SMALL_HEADER = 4096;

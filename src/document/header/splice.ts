@@ -1,17 +1,12 @@
 import { isMap, isScalar, isSeq, type YAMLMap } from 'yaml';
 import { SheafError, usage } from '../../base/errors.js';
-import { type Fields, getOwn, isFields, sameValue, type Value, withValues } from './fields.js';
+import { type Fields, getOwn, isFields, sameValue, type Value } from './fields.js';
 import { parseHeader } from './frontmatter.js';
 import { type Collection, endOfToken, type Entry, isBlockCollection, Layout } from './yaml-layout.js';
 import { doubleQuoted, inlinePair, inlineYaml, singleQuoted } from './yaml-text.js';
 
 /** A collection's new content, in order: entries that stay, and the text of new ones. */
 type Arrangement = (Entry | string)[];
-
-/** Sets one field of a header, or removes it where the value is undefined. */
-export function setField(source: string, path: readonly string[], value: Value | undefined, eol: string): string {
-  return spliceFields(source, withValues(parseHeader(source).fields, [[path, value]]), eol);
-}
 
 /**
  * Makes a header read as these fields by splicing at the parser's offsets, so that what stays keeps its bytes.

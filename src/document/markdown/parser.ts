@@ -1,6 +1,5 @@
-import MarkdownIt from 'markdown-it';
+import MarkdownIt, { type Env, type Token } from 'markdown-it';
 import footnote from 'markdown-it-footnote';
-import type { Env, Token } from 'markdown-it';
 
 export interface MarkdownLink {
   destination: string;

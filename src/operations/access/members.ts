@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { SheafError } from '../../base/errors.js';
 import { ROSTER_KEY } from '../../document/keys.js';
 import { ROSTER_TYPE } from '../../document/media-type.js';
 import {
@@ -9,15 +10,14 @@ import {
   readStoredRoster,
   ROLES,
 } from '../../document/roster.js';
-import { SheafError } from '../../base/errors.js';
 import { changeAt } from '../../store/queries/history.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { actorName } from '../core/caller.js';
-import { historyPage } from '../history/history.js';
 import { defineRead, defineWrite, type WriteContext } from '../core/operation.js';
 import { PAGING } from '../core/paging.js';
 import { choice, line, type Parsed, required } from '../core/params.js';
 import { checkExpectations, EXPECTATIONS } from '../core/preconditions.js';
+import { historyPage } from '../history/history.js';
 
 export const memberName = required(line("The member's name", parseMemberName));
 const role = required(choice('reader, writer or admin', ROLES));

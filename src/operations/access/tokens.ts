@@ -1,13 +1,13 @@
 import { randomBytes } from 'node:crypto';
+import { versionOf } from '../../base/digest.js';
+import { SheafError } from '../../base/errors.js';
 import { parseFolder } from '../../document/keys.js';
 import { allows, ROLES } from '../../document/roster.js';
-import { SheafError } from '../../base/errors.js';
-import { versionOf } from '../../base/digest.js';
 import type { Row } from '../../store/schema.js';
 import { type Caller, formatToken } from '../core/caller.js';
-import { memberName, noSuchMember } from './members.js';
 import { defineLocalWrite, defineRead } from '../core/operation.js';
 import { choice, invalid, line, required } from '../core/params.js';
+import { memberName, noSuchMember } from './members.js';
 
 const SECONDS = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800, y: 31_536_000 };
 const DEFAULT_LIFETIME_MS = 30 * SECONDS.d * 1000;

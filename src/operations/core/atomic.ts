@@ -1,11 +1,11 @@
-import { isFields } from '../../document/header/fields.js';
 import { type SheafError, toSheafError, usage } from '../../base/errors.js';
+import { isFields } from '../../document/header/fields.js';
+import type { Diff, Outcome } from '../../protocol/envelope.js';
 import type { Arriving } from './byte-params.js';
+import { withContent } from './json-forms.js';
 import { defineWrite, type Operation } from './operation.js';
 import { invalid, param, required } from './params.js';
 import { authorise, parseRequest, type Request, stageRequest } from './request.js';
-import { withContent } from './json-forms.js';
-import type { Diff, Outcome } from '../../protocol/envelope.js';
 
 /** A request of a batch: `op`, beside that operation's input. */
 export type BatchRequest = { op: string } & Record<string, unknown>;

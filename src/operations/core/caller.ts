@@ -1,6 +1,6 @@
-import { allows, lowerRole, type Role } from '../../document/roster.js';
-import { SheafError } from '../../base/errors.js';
 import { versionOf } from '../../base/digest.js';
+import { SheafError } from '../../base/errors.js';
+import { allows, lowerRole, type Role } from '../../document/roster.js';
 import type { Row } from '../../store/schema.js';
 import type { Snapshot } from '../../store/snapshot.js';
 

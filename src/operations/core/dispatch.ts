@@ -1,9 +1,9 @@
+import { hasCode, outcomeUnknown, SheafError, toSheafError, type Warning } from '../../base/errors.js';
 import { allows } from '../../document/roster.js';
 import type { GitHost } from '../../git/runner.js';
 import type { Diff, Outcome, Trace } from '../../protocol/envelope.js';
-import { hasCode, outcomeUnknown, SheafError, toSheafError, type Warning } from '../../base/errors.js';
-import type { Staging } from '../../store/write/staging.js';
 import type { Store } from '../../store/store.js';
+import type { Staging } from '../../store/write/staging.js';
 import type { Authorship, Transaction } from '../../store/write/transaction.js';
 import { actorName, authenticate, type Caller, type Credentials, hideOtherKeys } from './caller.js';
 import type { Operation, ReadContext, TaskContext } from './operation.js';

@@ -1,7 +1,7 @@
+import { collect } from '../../base/digest.js';
+import { usage } from '../../base/errors.js';
 import { isFields } from '../../document/header/fields.js';
 import type { Outcome } from '../../protocol/envelope.js';
-import { usage } from '../../base/errors.js';
-import { collect } from '../../base/digest.js';
 import type { Operation } from './operation.js';
 import { type Form, invalid } from './params.js';
 

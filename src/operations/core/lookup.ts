@@ -1,6 +1,6 @@
-import { isDocumentKey, nameOf, typedId } from '../../document/keys.js';
 import { SheafError } from '../../base/errors.js';
 import { operand } from '../../base/shell.js';
+import { isDocumentKey, nameOf, typedId } from '../../document/keys.js';
 import { lastMove, type PastState, pastState } from '../../store/queries/history.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { type Caller, inScope } from './caller.js';

@@ -1,12 +1,12 @@
+import type { Warning } from '../../base/errors.js';
 import type { Role } from '../../document/roster.js';
 import type { SyncHost } from '../../git/session.js';
 import type { Outcome } from '../../protocol/envelope.js';
-import type { Warning } from '../../base/errors.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import type { Staging } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
-import type { Caller } from './caller.js';
 import type { Staged } from './byte-params.js';
+import type { Caller } from './caller.js';
 import { flag, type Params, type Parsed, requestId } from './params.js';
 
 interface Context {

@@ -1,8 +1,8 @@
-import { type Fields, isFields } from '../../document/header/fields.js';
-import { hasControlCharacter, parseFolder, parseId, parseKey } from '../../document/keys.js';
+import { VERSION_PATTERN } from '../../base/digest.js';
 import { usage } from '../../base/errors.js';
 import { nearest } from '../../base/suggest.js';
-import { VERSION_PATTERN } from '../../base/digest.js';
+import { type Fields, isFields } from '../../document/header/fields.js';
+import { hasControlCharacter, parseFolder, parseId, parseKey } from '../../document/keys.js';
 
 const MAX_LINE_LENGTH = 4096;
 const MAX_LIST_ITEMS = 10_000;

@@ -1,8 +1,8 @@
-import { isDocumentKey, nameOf, ROSTER_KEY, typedId } from '../../document/keys.js';
 import { SheafError, usage } from '../../base/errors.js';
 import { operand } from '../../base/shell.js';
-import { changeAt, pastState } from '../../store/queries/history.js';
+import { isDocumentKey, nameOf, ROSTER_KEY, typedId } from '../../document/keys.js';
 import { mergeVersions } from '../../store/merging.js';
+import { changeAt, pastState } from '../../store/queries/history.js';
 import type { Head, Readable } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';

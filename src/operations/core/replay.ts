@@ -1,9 +1,9 @@
+import { versionOf } from '../../base/digest.js';
+import { SheafError } from '../../base/errors.js';
 import { isFields } from '../../document/header/fields.js';
 import { nameOf } from '../../document/keys.js';
 import type { Diff, Outcome } from '../../protocol/envelope.js';
-import { SheafError } from '../../base/errors.js';
 import type { Sql } from '../../store/backend.js';
-import { versionOf } from '../../base/digest.js';
 import type { Row } from '../../store/schema.js';
 import type { Content } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';

@@ -1,8 +1,8 @@
 import { usage } from '../../base/errors.js';
 import { nearest } from '../../base/suggest.js';
 import type { Staging } from '../../store/write/staging.js';
-import { type Caller, inScope, outOfScope, requireRole } from './caller.js';
 import type { Arriving } from './byte-params.js';
+import { type Caller, inScope, outOfScope, requireRole } from './caller.js';
 import type { Operation } from './operation.js';
 import { type Form, parseInput } from './params.js';
 

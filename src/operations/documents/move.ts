@@ -1,18 +1,18 @@
+import { hasCode, SheafError } from '../../base/errors.js';
+import { findSections } from '../../document/header/sections.js';
 import { idOf, sameObject } from '../../document/keys.js';
 import { DOCUMENT_TYPE } from '../../document/media-type.js';
-import { findSections } from '../../document/header/sections.js';
 import { decodeDocument } from '../../document/text.js';
-import { hasCode, SheafError } from '../../base/errors.js';
-import { allOf, fragment, startsWith } from '../../store/queries/fragments.js';
 import { linkTarget } from '../../store/index/values.js';
+import { allOf, fragment, startsWith } from '../../store/queries/fragments.js';
 import type { Head } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
-import { stageText } from './write.js';
 import { notFound } from '../core/lookup.js';
 import { defineWrite, type WriteContext } from '../core/operation.js';
 import { id, required } from '../core/params.js';
 import { checkExpectations, EXPECTATIONS, readCommand } from '../core/preconditions.js';
+import { stageText } from './write.js';
 
 export const docMove = defineWrite({
   summary: 'Rename a document, and rewrite the links to it and its own relative links',

@@ -1,10 +1,10 @@
-import { fieldNamed, type Fields, type Value } from '../../document/header/fields.js';
-import { idOf, typedId } from '../../document/keys.js';
-import { DOCUMENT_TYPE } from '../../document/media-type.js';
-import { findSections, splitSections } from '../../document/header/sections.js';
-import { decodeDocument } from '../../document/text.js';
 import { SheafError } from '../../base/errors.js';
 import { operand, shellCommand } from '../../base/shell.js';
+import { fieldNamed, type Fields, type Value } from '../../document/header/fields.js';
+import { findSections, splitSections } from '../../document/header/sections.js';
+import { idOf, typedId } from '../../document/keys.js';
+import { DOCUMENT_TYPE } from '../../document/media-type.js';
+import { decodeDocument } from '../../document/text.js';
 import { malformedWarning } from '../../store/document-warnings.js';
 import type { PastState } from '../../store/queries/history.js';
 import { LOOKUP, lookUp } from '../core/lookup.js';

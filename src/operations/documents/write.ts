@@ -1,12 +1,12 @@
+import { usage } from '../../base/errors.js';
+import { operand, shellCommand } from '../../base/shell.js';
 import { readLeniently } from '../../document/analysis.js';
 import { type Fields, getOwn, isFields, itemsOf, textOf, type Value } from '../../document/header/fields.js';
+import { splitSections } from '../../document/header/sections.js';
 import { idOf, isFolderPage, typedId } from '../../document/keys.js';
 import { DOCUMENT_TYPE } from '../../document/media-type.js';
 import { composeDocument, patchDocument, startsWithFrontmatter } from '../../document/patch.js';
-import { splitSections } from '../../document/header/sections.js';
 import { decodeDocument, documentTooLarge, MAX_DOCUMENT_BYTES } from '../../document/text.js';
-import { usage } from '../../base/errors.js';
-import { operand, shellCommand } from '../../base/shell.js';
 import { untypedWarning } from '../../store/document-warnings.js';
 import type { Head } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';

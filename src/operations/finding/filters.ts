@@ -1,5 +1,5 @@
-import { isDateRank, rankOf } from '../../document/header/ordering.js';
 import { usage } from '../../base/errors.js';
+import { isDateRank, rankOf } from '../../document/header/ordering.js';
 import type { Fragment } from '../../store/backend.js';
 import { shortened } from '../../store/index/values.js';
 import { allOf, fragment } from '../../store/queries/fragments.js';

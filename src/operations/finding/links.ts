@@ -1,19 +1,19 @@
-import { drawGraph } from '../../document/markdown/graph.js';
-import { idOf, isDocumentKey, nameOf, parseFolder, parseId, parseKey, sameObject } from '../../document/keys.js';
-import { splitSections } from '../../document/header/sections.js';
-import { decodeDocument, lineEnding } from '../../document/text.js';
 import { usage } from '../../base/errors.js';
+import { splitSections } from '../../document/header/sections.js';
+import { idOf, isDocumentKey, nameOf, parseFolder, parseId, parseKey, sameObject } from '../../document/keys.js';
+import { drawGraph } from '../../document/markdown/graph.js';
+import { decodeDocument, lineEnding } from '../../document/text.js';
 import type { Fragment } from '../../store/backend.js';
-import { allOf, countOf, fragment, startsWith } from '../../store/queries/fragments.js';
 import { linkTarget } from '../../store/index/values.js';
+import { allOf, countOf, fragment, startsWith } from '../../store/queries/fragments.js';
 import { type Caller, inScope, outOfScope } from '../core/caller.js';
-import { stageText, storeDocument } from '../documents/write.js';
-import { documentRows } from './listing.js';
 import { lookUp, notFound } from '../core/lookup.js';
 import { defineRead, defineWrite } from '../core/operation.js';
 import { cursorFor, cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { choice, id, key, line, required } from '../core/params.js';
 import { checkExpectations, EXPECTATIONS } from '../core/preconditions.js';
+import { stageText, storeDocument } from '../documents/write.js';
+import { documentRows } from './listing.js';
 
 /** A condition on `links`. A link to a folder resolves if the folder holds anything. */
 export const UNRESOLVED = fragment(

@@ -1,11 +1,12 @@
-import { fieldNamed, type Fields, setOwn } from '../../document/header/fields.js';
+import { slices } from '../../base/collections.js';
 import { usage } from '../../base/errors.js';
+import { fieldNamed, type Fields, setOwn } from '../../document/header/fields.js';
 import type { Sql } from '../../store/backend.js';
-import { countOf, fragment, slices, startsWith } from '../../store/queries/fragments.js';
-import { FILTERS, filtersOf, matchingIds } from './filters.js';
+import { countOf, fragment, startsWith } from '../../store/queries/fragments.js';
 import { defineRead } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { flag, line, list, type Parsed } from '../core/params.js';
+import { FILTERS, filtersOf, matchingIds } from './filters.js';
 import { pageByField, type Query } from './sorted-page.js';
 
 const MAX_FIELDS = 200;

@@ -1,19 +1,20 @@
+import { slices } from '../../base/collections.js';
+import { expectToHash } from '../../base/digest.js';
+import { hasCode, usage } from '../../base/errors.js';
 import { type Fields, scalarsOf } from '../../document/header/fields.js';
-import { foldText, holdsTerms, parseQuery, type Term } from '../../document/search/words.js';
 import { findSections } from '../../document/header/sections.js';
 import { passage, snippetsFor } from '../../document/search/snippet.js';
+import { foldText, holdsTerms, parseQuery, type Term } from '../../document/search/words.js';
 import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
-import { hasCode, usage } from '../../base/errors.js';
 import type { Fragment } from '../../store/backend.js';
-import { expectToHash } from '../../base/digest.js';
-import { fragment, slices, startsWith } from '../../store/queries/fragments.js';
 import { groupsOf } from '../../store/index/indexer.js';
+import { fragment, startsWith } from '../../store/queries/fragments.js';
 import type { Snapshot } from '../../store/snapshot.js';
-import { FILTERS, filtersOf, matchingIds } from './filters.js';
-import { type DocumentRow, documentRows } from './listing.js';
 import { defineRead, type ReadContext } from '../core/operation.js';
 import { cursorFor, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { required, text } from '../core/params.js';
+import { FILTERS, filtersOf, matchingIds } from './filters.js';
+import { type DocumentRow, documentRows } from './listing.js';
 
 const MAX_QUERY_LENGTH = 2048;
 

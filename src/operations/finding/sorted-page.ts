@@ -1,15 +1,15 @@
-import { scalarsOf } from '../../document/header/fields.js';
-import { idOf, isDocumentKey } from '../../document/keys.js';
-import { compareText, rankOf } from '../../document/header/ordering.js';
-import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
 import { SheafError } from '../../base/errors.js';
+import { scalarsOf } from '../../document/header/fields.js';
+import { compareText, rankOf } from '../../document/header/ordering.js';
+import { idOf, isDocumentKey } from '../../document/keys.js';
+import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
 import type { Fragment } from '../../store/backend.js';
+import { shortened } from '../../store/index/values.js';
 import { fragment } from '../../store/queries/fragments.js';
 import { changeAt, sizeOf, spellingsOf } from '../../store/queries/history.js';
-import { shortened } from '../../store/index/values.js';
 import type { Snapshot } from '../../store/snapshot.js';
-import { type Filter, matchingIds } from './filters.js';
 import { cursorFor, placeOf } from '../core/paging.js';
+import { type Filter, matchingIds } from './filters.js';
 
 export interface Query {
   filters: Filter[];

@@ -1,12 +1,12 @@
+import { SheafError } from '../../base/errors.js';
 import { isFolderPage, nameOf, ROSTER_KEY } from '../../document/keys.js';
 import { readConflicts } from '../../git/conflicts.js';
-import { SheafError } from '../../base/errors.js';
 import type { Fragment } from '../../store/backend.js';
 import { allOf, countOf, fragment, startsWith } from '../../store/queries/fragments.js';
-import { UNRESOLVED, visibleLinks } from './links.js';
-import { IS_BLOB } from '../objects/objects.js';
 import { defineRead } from '../core/operation.js';
 import { flag, integer } from '../core/params.js';
+import { IS_BLOB } from '../objects/objects.js';
+import { UNRESOLVED, visibleLinks } from './links.js';
 
 export const status = defineRead({
   summary:

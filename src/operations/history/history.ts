@@ -1,15 +1,15 @@
+import { SheafError } from '../../base/errors.js';
 import { idOf, nameOf } from '../../document/keys.js';
 import { decodeDocument } from '../../document/text.js';
-import { SheafError } from '../../base/errors.js';
 import { allOf, countOf, fragment, startsWith } from '../../store/queries/fragments.js';
 import { ACTOR_COLUMN, changeAt, HISTORY_WITH_AUTHORS, spellingsOf } from '../../store/queries/history.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { inScope } from '../core/caller.js';
 import { notFound, stateAt } from '../core/lookup.js';
-import { docKey } from '../objects/objects.js';
 import { defineRead, type ReadContext } from '../core/operation.js';
 import { cursorFor, cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { id, integer, type Parsed, point, prefix, required } from '../core/params.js';
+import { docKey } from '../objects/objects.js';
 
 export function noLongerKept(key: string, revision: number): SheafError {
   return new SheafError('NOT_FOUND', `history no longer has ${nameOf(key)} as it was before revision ${revision}`, {

@@ -1,16 +1,16 @@
-import { ROSTER_KEY } from '../../document/keys.js';
-import { SheafError } from '../../base/errors.js';
 import { damaged } from '../../base/digest.js';
+import { SheafError } from '../../base/errors.js';
+import { ROSTER_KEY } from '../../document/keys.js';
 import { changeAt, type PastState, pastState, sizeOf } from '../../store/queries/history.js';
 import type { Row } from '../../store/schema.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import { inScope, outOfScope } from '../core/caller.js';
-import { noLongerKept } from './history.js';
 import { stateAt } from '../core/lookup.js';
-import { describe, docKey } from '../objects/objects.js';
 import { defineWrite } from '../core/operation.js';
 import { integer, point, required } from '../core/params.js';
 import { checkExpectations, EXPECTATIONS, staleHead } from '../core/preconditions.js';
+import { describe, docKey } from '../objects/objects.js';
+import { noLongerKept } from './history.js';
 
 /** Makes a stored version the head again. */
 export async function reinstate(

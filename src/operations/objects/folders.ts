@@ -1,14 +1,14 @@
+import { VERSION_PATTERN } from '../../base/digest.js';
+import { SheafError } from '../../base/errors.js';
 import { isFields, itemsOf } from '../../document/header/fields.js';
 import { parseKey, ROSTER_KEY } from '../../document/keys.js';
 import { defaultType } from '../../document/media-type.js';
-import { SheafError } from '../../base/errors.js';
-import { VERSION_PATTERN } from '../../base/digest.js';
 import { warningsAbout } from '../../store/document-warnings.js';
 import { allOf, fragment, startsWith } from '../../store/queries/fragments.js';
 import type { Head } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
-import { inScope, outOfScope } from '../core/caller.js';
 import { files } from '../core/byte-params.js';
+import { inScope, outOfScope } from '../core/caller.js';
 import { defineRead, defineWrite, type WriteContext } from '../core/operation.js';
 import { flag, folder, invalid, param, required } from '../core/params.js';
 import { staleHead } from '../core/preconditions.js';

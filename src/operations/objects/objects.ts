@@ -1,11 +1,10 @@
+import { SheafError, usage } from '../../base/errors.js';
 import { idOf, isDocumentKey } from '../../document/keys.js';
 import { defaultType, isMediaType } from '../../document/media-type.js';
 import { decodeDocument } from '../../document/text.js';
-import { SheafError, usage } from '../../base/errors.js';
 import { allOf, countOf, fragment, startsWith } from '../../store/queries/fragments.js';
 import type { PastState } from '../../store/queries/history.js';
 import { bytes } from '../core/byte-params.js';
-import { checkDocument, strict } from '../documents/write.js';
 import { LOOKUP, lookUp } from '../core/lookup.js';
 import { defineRead, defineWrite, type WriteContext } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
@@ -21,6 +20,7 @@ import {
   force,
   MERGING,
 } from '../core/preconditions.js';
+import { checkDocument, strict } from '../documents/write.js';
 
 export const docKey = required(key("The object's key; one that ends in .md is a document"));
 

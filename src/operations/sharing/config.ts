@@ -1,6 +1,6 @@
+import { usage } from '../../base/errors.js';
 import { absoluteRemote, checkBranch, checkRemote, redact } from '../../git/remote-url.js';
 import { readSettings, saveSettings, type SyncSettings } from '../../git/settings.js';
-import { usage } from '../../base/errors.js';
 import { defineRead, defineTask } from '../core/operation.js';
 import { choice, integer, invalid, line, list, prefix, required } from '../core/params.js';
 

@@ -1,20 +1,20 @@
-import { isDocumentKey, ROSTER_KEY } from '../../document/keys.js';
-import { defaultType } from '../../document/media-type.js';
-import { compareText } from '../../document/header/ordering.js';
-import { decodeDocument } from '../../document/text.js';
-import { type Conflict, readConflicts } from '../../git/conflicts.js';
 import { hasCode, SheafError, usage } from '../../base/errors.js';
 import { operand } from '../../base/shell.js';
+import { compareText } from '../../document/header/ordering.js';
+import { isDocumentKey, ROSTER_KEY } from '../../document/keys.js';
+import { defaultType } from '../../document/media-type.js';
+import { decodeDocument } from '../../document/text.js';
+import { type Conflict, readConflicts } from '../../git/conflicts.js';
 import { fragment, startsWith } from '../../store/queries/fragments.js';
 import { sizeOf, spellingsOf } from '../../store/queries/history.js';
 import type { Row } from '../../store/schema.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { bytes } from '../core/byte-params.js';
-import { checkDocument } from '../documents/write.js';
 import { defineLocalWrite, defineRead } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { atMostOne, checkVersion, flag, key, line, required } from '../core/params.js';
 import { allowEmpty, checkExpectations, emptyInput, EXPECTATIONS } from '../core/preconditions.js';
+import { checkDocument } from '../documents/write.js';
 import { reinstate } from '../history/undo.js';
 
 const conflictKey = required(key("The key in conflict, or a document's id"));

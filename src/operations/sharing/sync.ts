@@ -1,5 +1,5 @@
-import { checkBranch, checkRemote } from '../../git/remote-url.js';
 import { usage } from '../../base/errors.js';
+import { checkBranch, checkRemote } from '../../git/remote-url.js';
 import { requireRole } from '../core/caller.js';
 import { defineTask } from '../core/operation.js';
 import { atMostOne, flag, line } from '../core/params.js';

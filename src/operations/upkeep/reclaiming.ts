@@ -1,15 +1,15 @@
-import { emptyCache } from '../../git/cache.js';
 import { SheafError, toSheafError } from '../../base/errors.js';
+import { emptyCache } from '../../git/cache.js';
 import type { Fragment, Sql } from '../../store/backend.js';
 import { countOf, fragment } from '../../store/queries/fragments.js';
 import { spellingsOf } from '../../store/queries/history.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import type { Transaction } from '../../store/write/transaction.js';
-import { docKey } from '../objects/objects.js';
 import { defineTask, type TaskContext } from '../core/operation.js';
 import { flag, integer, requestId } from '../core/params.js';
-import { surveyPurge } from './purge-survey.js';
 import { forgetTextOf, onceOnly, REQUEST_LIFETIME_MS } from '../core/replay.js';
+import { docKey } from '../objects/objects.js';
+import { surveyPurge } from './purge-survey.js';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const yes = flag('Agree to drop history, which cannot be undone');

@@ -1,5 +1,5 @@
-import { ROSTER_KEY } from '../../document/keys.js';
 import { SheafError, usage } from '../../base/errors.js';
+import { ROSTER_KEY } from '../../document/keys.js';
 import { countOf } from '../../store/queries/fragments.js';
 import { defineTask } from '../core/operation.js';
 import { line, required } from '../core/params.js';

@@ -1,9 +1,9 @@
 import type { Worker } from 'node:worker_threads';
-import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
+import { slicesBySize } from '../../base/collections.js';
 import { settled } from '../../base/files.js';
-import { slicesBySize } from '../queries/fragments.js';
-import type { IndexRows, Source } from './rows.js';
+import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
 import type { Readable, Snapshot } from '../snapshot.js';
+import type { IndexRows, Source } from './rows.js';
 
 const DOCUMENTS_PER_GROUP = 100;
 const BYTES_PER_GROUP = 2 * 1024 * 1024;

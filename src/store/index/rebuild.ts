@@ -1,9 +1,9 @@
 import type { Sql } from '../backend.js';
-import { addToIndexes } from './tables.js';
-import type { Indexer } from './indexer.js';
 import { TABLE_NAMES, TABLES } from '../schema.js';
 import type { Snapshot } from '../snapshot.js';
 import { documentHeads } from '../upkeep/verify.js';
+import type { Indexer } from './indexer.js';
+import { addToIndexes } from './tables.js';
 
 /** Builds all derived tables again from the stored bytes, in a write transaction. Returns the number of documents. */
 export async function rebuildIndexes(snapshot: Snapshot, sql: Sql, indexer: Indexer): Promise<number> {

@@ -1,8 +1,8 @@
-import { type Analysis, analyse } from '../../document/analysis.js';
+import { analyse, type Analysis } from '../../document/analysis.js';
 import { idOf } from '../../document/keys.js';
-import { indexedField, linkTarget } from './values.js';
 import type { SearchEntry } from '../backend.js';
 import type { Row } from '../schema.js';
+import { indexedField, linkTarget } from './values.js';
 
 /** What the indexes hold for some documents. */
 export interface IndexRows {

@@ -1,5 +1,5 @@
+import { slices } from '../../base/collections.js';
 import type { Backend, Sql } from '../backend.js';
-import { slices } from '../queries/fragments.js';
 import type { IndexRows } from './rows.js';
 
 /** A backend, and a write transaction of it. */

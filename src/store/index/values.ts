@@ -1,6 +1,6 @@
-import { idOf, isDocumentKey } from '../../document/keys.js';
-import { rankOf } from '../../document/header/ordering.js';
 import { versionOf } from '../../base/digest.js';
+import { rankOf } from '../../document/header/ordering.js';
+import { idOf, isDocumentKey } from '../../document/keys.js';
 
 // Keeps a row of `fields` within what a PostgreSQL index entry can hold.
 const MAX_LENGTH = 100;

@@ -1,9 +1,9 @@
 import { SheafError } from '../../base/errors.js';
-import { type Backend, type Mutex, mutexTimeout, type Sql } from '../backend.js';
 import { settled } from '../../base/files.js';
+import { poll } from '../../base/waiting.js';
+import { type Backend, type Mutex, mutexTimeout, type Sql } from '../backend.js';
 import { checkFormat } from '../migrations/format.js';
 import { TABLE_NAMES } from '../schema.js';
-import { poll } from '../../base/waiting.js';
 import type { Address } from './address.js';
 import { Connections, type Lock } from './connections.js';
 import { Pieces } from './pieces.js';

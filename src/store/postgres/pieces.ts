@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { SheafError } from '../../base/errors.js';
-import type { Chunks, LargeContent, Sql, Upload } from '../backend.js';
 import { settled } from '../../base/files.js';
+import type { Chunks, LargeContent, Sql, Upload } from '../backend.js';
 import { countOf } from '../queries/fragments.js';
 import type { Connections, Lock } from './connections.js';
 

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { SheafError, timedOut } from '../../base/errors.js';
-import { type Backend, type Mutex, mutexTimeout, type Sql } from '../backend.js';
-import { checkFormat } from '../migrations/format.js';
-import { type Layout, noBundle } from '../layout.js';
-import { createTables, FORMAT_VERSION } from '../schema.js';
 import { nextTurn, poll } from '../../base/waiting.js';
+import { type Backend, type Mutex, mutexTimeout, type Sql } from '../backend.js';
+import { type Layout, noBundle } from '../layout.js';
+import { checkFormat } from '../migrations/format.js';
+import { createTables, FORMAT_VERSION } from '../schema.js';
 import { Connection, SqliteSql, translate } from './connection.js';
 import { ContentFiles } from './content-files.js';
 import { lockFile } from './file-lock.js';

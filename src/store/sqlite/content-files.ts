@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { codeOf, timedOut } from '../../base/errors.js';
-import type { Chunks, LargeContent, Sql, Upload } from '../backend.js';
 import { createFile, readFileChunks, syncFolder, uniqueName } from '../../base/files.js';
+import type { Chunks, LargeContent, Sql, Upload } from '../backend.js';
 import type { Layout } from '../layout.js';
 import { lockFile } from './file-lock.js';
 

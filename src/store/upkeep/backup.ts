@@ -1,11 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { SheafError, usage } from '../../base/errors.js';
-import type { Upload } from '../backend.js';
-import { copyStore } from './copy.js';
 import { syncFolder } from '../../base/files.js';
+import type { Upload } from '../backend.js';
 import { createLayout, type Layout, layoutOf } from '../layout.js';
 import { SqliteBackend } from '../sqlite/backend.js';
 import type { Store } from '../store.js';
+import { copyStore } from './copy.js';
 
 function checkDestination({ root, home }: Layout, source: Layout): void {
   if (existsSync(home))

@@ -1,5 +1,5 @@
-import type { Backend, Sql, Upload } from '../backend.js';
 import { collect } from '../../base/digest.js';
+import type { Backend, Sql, Upload } from '../backend.js';
 import { groupsOf, type Indexer } from '../index/indexer.js';
 import { rebuildIndexes } from '../index/rebuild.js';
 import { type Row, TABLE_NAMES, type TableName, TABLES } from '../schema.js';

@@ -1,14 +1,14 @@
 import { existsSync, rmSync } from 'node:fs';
 import { SheafError } from '../../base/errors.js';
 import type { Sql, Upload } from '../backend.js';
-import { copyStore } from './copy.js';
-import { countOf } from '../queries/fragments.js';
 import { type Address, readAddress, sameDatabase, saveAddress } from '../postgres/address.js';
 import { PostgresBackend } from '../postgres/backend.js';
 import { isMigrating, setMigrating } from '../postgres/tables.js';
+import { countOf } from '../queries/fragments.js';
 import { type Row, TABLE_NAMES, TABLES } from '../schema.js';
 import { readState, Snapshot, type State } from '../snapshot.js';
 import type { Store } from '../store.js';
+import { copyStore } from './copy.js';
 import { findProblems } from './verify.js';
 
 interface Moved {

@@ -1,8 +1,8 @@
 import { hasCode } from '../../base/errors.js';
 import type { Sql } from '../backend.js';
-import { countOf } from '../queries/fragments.js';
-import type { IndexRows } from '../index/rows.js';
 import type { Indexer } from '../index/indexer.js';
+import type { IndexRows } from '../index/rows.js';
+import { countOf } from '../queries/fragments.js';
 import type { Head, Snapshot } from '../snapshot.js';
 
 export interface Problem {

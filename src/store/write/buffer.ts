@@ -1,12 +1,12 @@
+import { slices } from '../../base/collections.js';
+import { allDone } from '../../base/waiting.js';
 import { foldersOf, isDocumentKey } from '../../document/keys.js';
 import type { Backend, Sql } from '../backend.js';
-import { type Effect, writeEffects } from './flush.js';
-import { slices } from '../queries/fragments.js';
 import type { Indexer } from '../index/indexer.js';
 import type { Row, TableName } from '../schema.js';
 import { type Head, Snapshot, type State } from '../snapshot.js';
+import { type Effect, writeEffects } from './flush.js';
 import type { Content } from './staging.js';
-import { allDone } from '../../base/waiting.js';
 
 /**
  * The writes of one database transaction, which several requests may share. They are held back and sent in bulk,

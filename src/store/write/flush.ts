@@ -1,11 +1,11 @@
+import { slices } from '../../base/collections.js';
+import { allDone } from '../../base/waiting.js';
 import { idOf, isDocumentKey } from '../../document/keys.js';
-import { slices } from '../queries/fragments.js';
-import { removeFromIndexes, replaceInIndexes } from '../index/tables.js';
 import { groupsOf, type Indexable, type Indexer } from '../index/indexer.js';
+import { removeFromIndexes, replaceInIndexes } from '../index/tables.js';
 import type { Row, TableName } from '../schema.js';
 import type { Head, Snapshot } from '../snapshot.js';
 import type { Content } from './staging.js';
-import { allDone } from '../../base/waiting.js';
 
 const ROWS_PER_STATEMENT = 2000;
 

@@ -1,11 +1,11 @@
-import { foldCase } from '../../document/keys.js';
 import { hasCode, toSheafError } from '../../base/errors.js';
+import { nextTurn } from '../../base/waiting.js';
+import { foldCase } from '../../document/keys.js';
 import type { Backend } from '../backend.js';
 import type { Indexer } from '../index/indexer.js';
 import { readState } from '../snapshot.js';
-import { Transaction } from './transaction.js';
-import { nextTurn } from '../../base/waiting.js';
 import { WriteBuffer } from './buffer.js';
+import { Transaction } from './transaction.js';
 
 const MAX_REQUESTS_PER_COMMIT = 1000;
 

@@ -1,7 +1,7 @@
 import { closeSync, mkdirSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
-import type { Chunks, LargeContent, Upload } from '../backend.js';
 import { runningVersion, versionOf } from '../../base/digest.js';
 import { uniqueName } from '../../base/files.js';
+import type { Chunks, LargeContent, Upload } from '../backend.js';
 
 /** Content up to this size lives in the database. */
 export const INLINE_BYTES = 1024 * 1024;

@@ -1,11 +1,11 @@
+import { SheafError } from '../../base/errors.js';
 import { foldCase, foldersOf, ROSTER_KEY, sameObject } from '../../document/keys.js';
 import type { Diff } from '../../protocol/envelope.js';
-import { SheafError } from '../../base/errors.js';
 import type { Sql } from '../backend.js';
 import type { Row } from '../schema.js';
 import { type Head, type Readable, Snapshot } from '../snapshot.js';
-import type { Content } from './staging.js';
 import type { WriteBuffer } from './buffer.js';
+import type { Content } from './staging.js';
 
 /** Who made a write, and how. */
 export type Authorship = Omit<Row<'revisions'>, 'revision' | 'timestamp'>;
