@@ -3,37 +3,67 @@ import { defineConfig } from 'eslint/config';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-/** From the bottom up: a layer imports only from itself and the layers before it. */
+/** From the bottom up. A folder imports only from itself and from the rows before its own. */
 const LAYERS = [
   ['base'],
-  ['protocol', 'output'],
-  ['document'],
+  ['protocol'],
+  ['output', 'document'],
   ['store'],
   ['git'],
   ['operations'],
   ['wire'],
-  ['client'],
-  ['folder'],
-  ['server', 'mcp'],
-  ['cli', 'commands'],
+  ['client', 'server'],
+  ['folder', 'mcp'],
+  ['cli'],
+  ['commands'],
 ];
 
-const importsPointOneWay = LAYERS.slice(0, -1).map((layer, at) => ({
-  files: layer.map((folder) => `src/${folder}/**`),
-  rules: {
-    'no-restricted-syntax': [
-      'error',
-      {
-        selector: `:matches(ImportDeclaration, ImportExpression, ExportNamedDeclaration) > Literal[value=/^(\\.\\.\\u002F)+(${LAYERS.slice(
-          at + 1,
-        )
-          .flat()
-          .join('|')})\\u002F/]`,
-        message: 'Imports point one way: see docs/architecture.md.',
-      },
-    ],
+const IMPORT = ':matches(ImportDeclaration, ExportNamedDeclaration) > Literal';
+/** A selector cannot hold a slash. */
+const pattern = (text) => `/${text.replaceAll('/', '\\u002F')}/`;
+
+const EVERYWHERE = [
+  { selector: 'ImportExpression, ExportAllDeclaration', message: 'The build makes named imports lazy; use those.' },
+  {
+    selector: ':not(ExpressionStatement, ForStatement, SequenceExpression) > AssignmentExpression',
+    message: 'An assignment is a statement of its own.',
   },
-}));
+];
+
+const SQL = String.raw`\b(?:SELECT .* FROM|INSERT INTO|DELETE FROM|UPDATE \w+ SET)\b`;
+
+const OUTSIDE_THE_STORE = [
+  `MemberExpression > Identifier.property[name=/^(?:sql|unbuffered|backend)$/]`,
+  `ObjectPattern > Property > Identifier.key[name=/^(?:sql|unbuffered|backend)$/]`,
+  `${IMPORT}[value=${pattern(String.raw`/store/(?:backend\.js|schema\.js|queries/fragments\.js|sqlite/|postgres/)|^(?:pg|better-sqlite3)$`)}]`,
+  `Literal[value=/${SQL}/]`,
+  `TemplateElement[value.raw=/${SQL}/]`,
+].map((selector) => ({ selector, message: 'Only the store knows tables: call a named query.' }));
+
+const IN_A_BROWSER = [
+  {
+    selector: `${IMPORT}[value=/^node:/], Identifier[name='Buffer']`,
+    message: 'The protocol must run in a browser too.',
+  },
+];
+
+function rulesOf(files, above, more) {
+  const upwards = {
+    selector: `${IMPORT}[value=${pattern(String.raw`^(?:\.\.?/)+(?:${above.join('|')})/`)}]`,
+    message: 'Imports point one way: see docs/architecture.md.',
+  };
+  return { files: [files], rules: { 'no-restricted-syntax': ['error', ...EVERYWHERE, upwards, ...more] } };
+}
+
+const layers = LAYERS.flatMap((row, at) =>
+  row.map((folder) => {
+    const above = LAYERS.slice(at)
+      .flat()
+      .filter((other) => other !== folder);
+    const more = { store: [], protocol: [...OUTSIDE_THE_STORE, ...IN_A_BROWSER] }[folder] ?? OUTSIDE_THE_STORE;
+    return rulesOf(`src/${folder}/**`, above.length > 0 ? above : ['none'], more);
+  }),
+);
 
 export default defineConfig(
   { ignores: ['dist', 'dist.next'] },
@@ -58,9 +88,11 @@ export default defineConfig(
       ],
       // It takes a chained call that returns `this` for another object.
       '@typescript-eslint/no-unsafe-class-instance-assignment': 'off',
+      'no-nested-ternary': 'error',
       'max-lines': ['error', 300],
     },
   },
   { files: ['src/commands/main.ts', 'src/index.ts'], rules: { 'no-restricted-globals': ['error', 'console'] } },
-  importsPointOneWay,
+  layers,
+  rulesOf('src/index.ts', ['server', 'mcp', 'cli', 'commands'], OUTSIDE_THE_STORE),
 );

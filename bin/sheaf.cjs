@@ -10,16 +10,21 @@ const modules = new Map();
 const uncached = [];
 let cachePrefix;
 
-/** Compiled code is trusted only where nobody but this user could have written it. */
+/**
+ * Compiled code is trusted only where nobody but this user could have written it. V8 would run it even if it were
+ * damaged, so the file holds it twice, and the copies must agree.
+ */
 function readCache(path) {
   try {
     const fd = fs.openSync(path, 'r');
     const { uid, mode, size } = fs.fstatSync(fd);
-    const bytes = Buffer.allocUnsafe(size);
-    const trusted = uid === process.geteuid() && (mode & 0o022) === 0 && fs.readSync(fd, bytes) === size;
+    const bytes = Buffer.allocUnsafeSlow(size);
+    const isOwn = uid === process.geteuid() && (mode & 0o022) === 0 && fs.readSync(fd, bytes) === size;
     fs.closeSync(fd);
-    return trusted ? bytes : undefined;
+    const code = bytes.subarray(0, size >> 1);
+    return isOwn && size > 0 && code.equals(bytes.subarray(size >> 1)) ? code : undefined;
   } catch {
+    // With no cache the code is compiled as usual.
     return undefined;
   }
 }
@@ -37,7 +42,7 @@ function load(name) {
   }
   const cachePath = `${cachePrefix}.${name.slice(2)}`;
   const cachedData = cacheHome ? readCache(cachePath) : undefined;
-  const script = new Script(source, { filename, cachedData });
+  const script = new Script(`(function(module,exports,require,__filename){${source}\n})`, { filename, cachedData });
   if (cacheHome && (!cachedData || script.cachedDataRejected)) uncached.push([cachePath, script]);
   const module = { exports: {} };
   modules.set(name, module);

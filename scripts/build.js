@@ -1,8 +1,7 @@
-// Builds dist/: the CLI and its libraries as scripts for the launcher, the worker, the library and its types.
+// Builds dist/: the CLI, the library and the threads as CommonJS bundles, the packages that they share, and the types.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { basename } from 'node:path';
 import { build } from 'esbuild';
 import { IMPORT_HELPERS, lazyImports } from './lazy-imports.js';
 import { manifest, root, sourceDigest } from './project.js';
@@ -19,9 +18,10 @@ const SEPARATE = {
   hono: ['hono', '@hono/node-server', '@hono/node-server/utils/response'],
   mcp: ['@modelcontextprotocol/server', '@modelcontextprotocol/server/stdio'],
   pg: ['pg'],
+  proxy: ['https-proxy-agent', 'proxy-from-env'],
 };
 
-/** The one export that the CLI uses. A lazy import would otherwise bring in the whole package. */
+/** The one export that Sheaf uses. A lazy import would otherwise bring in the whole package. */
 const ONLY_EXPORT = { '@noble/hashes/sha2.js': 'sha256', '@toon-format/toon': 'encode' };
 
 const common = {
@@ -78,7 +78,7 @@ const LOAD_ADDON = `module.exports = () => {
   return loaded.exports;
 }`;
 
-function cliReplacement(path) {
+function replacementOf(path) {
   if (path === 'bindings') return LOAD_ADDON;
   if (path in ONLY_EXPORT) return `export { ${ONLY_EXPORT[path]} } from '${path}'`;
   const [file] = Object.entries(SEPARATE).find(([, packages]) => packages.includes(path)) ?? [];
@@ -96,10 +96,27 @@ async function bundle(options) {
   return outputFiles[0].text;
 }
 
-/** The launcher reads scripts as Latin-1, which is fastest, and calls the function that each one is. */
+/** The launcher reads scripts as Latin-1, which is fastest, so they hold only ASCII. */
 function launchable(code) {
   const ascii = code.replace(/[^\0-\x7f]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`);
-  return `(function(module,exports,require,__filename){"use strict";${THIS_FILE}${ascii}\n})`;
+  return `"use strict";${THIS_FILE}${ascii}`;
+}
+
+function ownCode(entry) {
+  return bundle({
+    ...commonJs,
+    entryPoints: [entry],
+    banner: { js: IMPORT_HELPERS },
+    plugins: [replacing(replacementOf), lazyImports],
+    // The same parser, without the loading of configuration files.
+    alias: { 'yargs-parser': './node_modules/yargs-parser/browser.js' },
+  });
+}
+
+/** An ES module with the exports of the library's bundle. */
+async function libraryEntry() {
+  const names = Object.keys(await loadSource('src/index.ts')).join(', ');
+  return `import { createRequire } from 'node:module';\nexport const { ${names} } = createRequire(import.meta.url)('./library.cjs');\n`;
 }
 
 function separateLibrary(packages) {
@@ -120,34 +137,19 @@ function licences() {
   return `The scripts in this folder include these packages.\n\n${notices.join('\n-----\n\n')}`;
 }
 
-const files = {};
-files['cli.cjs'] = launchable(
-  await bundle({
-    ...commonJs,
-    entryPoints: ['./src/commands/main.ts'],
-    banner: { js: IMPORT_HELPERS },
-    plugins: [replacing(cliReplacement), lazyImports],
-    // The same parser, without the loading of configuration files.
-    alias: { 'yargs-parser': './node_modules/yargs-parser/browser.js' },
-  }),
-);
+const ENTRIES = {
+  'cli.cjs': './src/commands/main.ts',
+  'save-cache.cjs': './src/cli/save-cache.ts',
+  'library.cjs': './src/index.ts',
+  'index-worker.cjs': './src/store/index/index-worker.ts',
+  'server-worker.cjs': './src/server/server-worker.ts',
+};
+
+const files = { 'index.js': await libraryEntry() };
+for (const [name, entry] of Object.entries(ENTRIES)) files[name] = launchable(await ownCode(entry));
 for (const [name, packages] of Object.entries(SEPARATE))
   files[`${name}.cjs`] = launchable(await separateLibrary(packages));
-for (const entry of ['src/store/index/index-worker.ts', 'src/cli/save-cache.ts']) {
-  files[`${basename(entry, '.ts')}.cjs`] = await bundle({ ...commonJs, entryPoints: [entry] });
-}
 files['THIRD-PARTY-LICENSES.txt'] = licences();
-
-const library = await build({
-  ...common,
-  entryPoints: ['src/index.ts'],
-  format: 'esm',
-  packages: 'external',
-  splitting: true,
-  outdir: 'dist',
-  chunkNames: 'library-[hash]',
-});
-for (const { path, text } of library.outputFiles) files[basename(path)] = text;
 
 const buildId = createHash('sha256').update(JSON.stringify(files)).digest('hex').slice(0, 16);
 const commands = (await loadSource('src/commands/index.ts')).COMMANDS.map(({ name }) => name).sort(

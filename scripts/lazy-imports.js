@@ -13,8 +13,21 @@ const compilerOptions = {
 /** What TypeScript's CommonJS output calls, for the bundle's banner. */
 export const IMPORT_HELPERS = 'const __importStar=m=>m,__importDefault=m=>"default"in m?m:{default:m};';
 
-function withLazyImports(path) {
-  let code = ts.transpileModule(readFileSync(path, 'utf8'), { compilerOptions, fileName: path }).outputText;
+/** What would build, and then fail or load too early when it runs. */
+function refuseUnsupported(code, path) {
+  const helper = /\b__(?!importStar\b|importDefault\b)[a-z]\w+(?=\()/.exec(code)?.[0];
+  if (helper)
+    throw new Error(
+      `${path} needs TypeScript's helper ${helper}, as for \`export *\` or \`using\`; write it another way`,
+    );
+  if (code.includes('Promise.resolve().then(() => __importStar('))
+    throw new Error(`${path} has an import(); every import is lazy already`);
+}
+
+/** A module as CommonJS, in which each import is required at its first use. */
+export function withLazyImports(source, path) {
+  let code = ts.transpileModule(source, { compilerOptions, fileName: path }).outputText;
+  refuseUnsupported(code, path);
   // TypeScript binds each import to a name of its own, such as `keys_js_1`, and reads exports as its properties.
   for (const [declaration, name, loading] of code.matchAll(/^const (\w+_\d+) = (.*require\(".*"\)\)?);$/gm)) {
     const uses = new RegExp(`\\b${name}\\.`, 'g');
@@ -36,7 +49,7 @@ export const lazyImports = {
       return { path: relative(root, resolve(resolveDir, path)).replace(/\.js$/, '.ts'), namespace: 'lazy' };
     });
     builder.onLoad({ filter: /./, namespace: 'lazy' }, ({ path }) => ({
-      contents: withLazyImports(resolve(root, path)),
+      contents: withLazyImports(readFileSync(resolve(root, path), 'utf8'), path),
       resolveDir: resolve(root, path, '..'),
     }));
   },

@@ -5,3 +5,8 @@ declare module 'markdown-it-footnote' {
   import type { MarkdownIt } from 'markdown-it';
   export default function footnote(markdown: MarkdownIt): void;
 }
+
+declare module 'proxy-from-env' {
+  /** Empty where the URL is to be reached directly. */
+  export function getProxyForUrl(url: string): string;
+}

@@ -1,16 +1,18 @@
 import { toSheafError, usage } from './base/errors.js';
 import { type ApplyOptions, applyTo } from './client/apply.js';
 import { type Bytes, withBytes } from './client/bytes.js';
-import { connectLocal, connectRemote, credentialsOf, parseTimeout, type Settings } from './client/connect.js';
+import { connectLocal, connectRemote, parseTimeout, type Settings } from './client/connect.js';
 import { cloneBundle as cloneInto, initBundle as initIn } from './client/creating.js';
-import { envelopeOf, type Executor } from './client/executor.js';
+import type { Executor } from './client/executor.js';
 import { type RevisionChanges, watchChanges } from './client/watch.js';
+import { isFields } from './document/header/fields.js';
 import { decodeDocument } from './document/text.js';
 import { exportFolder, type ExportOptions } from './folder/export.js';
 import { importFolder, type ImportOptions } from './folder/import.js';
+import { credentialsOf } from './operations/core/caller.js';
 import { fromJson, withContent } from './operations/core/json-forms.js';
 import type { InputOf, OperationName, ReceiptOf } from './operations/table.js';
-import { type Envelope, startTrace } from './protocol/envelope.js';
+import { type Envelope, envelopeOf, startTrace } from './protocol/envelope.js';
 
 export type { Source, SourceFile } from './operations/core/byte-params.js';
 export { type ErrorCode, EXIT_STATUS, SheafError, type Warning } from './base/errors.js';
@@ -53,8 +55,9 @@ function settingsOf({ actor, token, timeout, gitEnvironment }: CallerOptions): S
 
 /** Takes a request of `batch` too. Bytes are copied, so that the caller may use its buffer again at once. */
 function ownInput(given: unknown = {}): unknown {
-  const { content } = (given ?? {}) as { content?: unknown };
-  return fromJson(content instanceof Uint8Array ? { ...(given as object), content: Buffer.from(content) } : given);
+  if (!isFields(given)) return given;
+  const { content }: Record<string, unknown> = given;
+  return fromJson(content instanceof Uint8Array ? { ...given, content: Buffer.from(content) } : given);
 }
 
 /** As the receipt is in JSON, where a field with no value is left out. */
@@ -86,7 +89,7 @@ class Bundle {
   /** Runs an operation, named and given its input as in `batch`, and resolves to its receipt. */
   call<Name extends OperationName>(name: Name, ...[input]: Arguments<Name>): Promise<ResultOf<Name>> {
     return this.#track(async () => {
-      const { result, content } = await this.#executor.call(name, ownInput(input));
+      const { result, content } = await this.#executor.run(name, ownInput(input), startTrace());
       return (content ? withBytes(asReceipt(result), content) : asReceipt(result)) as ResultOf<Name>;
     });
   }
@@ -95,9 +98,9 @@ class Bundle {
   async envelope<Name extends OperationName>(name: Name, ...[input]: Arguments<Name>): Promise<Envelope> {
     const trace = startTrace();
     const ending = await this.#track(async () =>
-      withContent(await this.#executor.call(name, ownInput(input), trace)),
+      withContent(await this.#executor.run(name, ownInput(input), trace)),
     ).catch(toSheafError);
-    return envelopeOf(this.#executor, name, trace, ending);
+    return envelopeOf(this.#executor.origin, name, trace, ending);
   }
 
   /** Stores what `transform` makes of a document, and runs it again for as long as the head moves in between. */
@@ -133,7 +136,8 @@ class Bundle {
   /** Waits for the calls that are under way, and lets go of the database or the connections. */
   close(): Promise<void> {
     this.#closing.abort();
-    return (this.#closed ??= Promise.allSettled(this.#running).then(() => this.#executor.close()));
+    this.#closed ??= Promise.allSettled(this.#running).then(() => this.#executor.close());
+    return this.#closed;
   }
 
   async #track<Result>(work: () => Promise<Result>): Promise<Result> {
@@ -150,7 +154,7 @@ class Bundle {
 
 export type { Bundle };
 
-function connect({ dir, remote }: BundleOptions, settings: Settings): Promise<Executor> {
+function connect({ dir, remote }: BundleOptions, settings: Settings): Executor {
   if (typeof dir === 'string' && remote === undefined) return connectLocal(dir, settings);
   if (typeof remote === 'string' && dir === undefined) return connectRemote(remote, settings);
   throw usage('give either dir, the path of a folder, or remote, the URL of a server');
@@ -161,7 +165,7 @@ export function openBundle(where: string | BundleOptions): Promise<Bundle> {
   return withSheafErrors(async () => {
     const options = typeof where === 'string' ? { dir: where } : { ...where };
     const settings = settingsOf(options);
-    const bundle = new Bundle(await connect(options, settings), settings.timeoutMs);
+    const bundle = new Bundle(connect(options, settings), settings.timeoutMs);
     await bundle.call('whoami').catch(async (error: unknown) => {
       await bundle.close();
       throw error;

@@ -1,4 +1,4 @@
-import type { Chunks } from '../store/backend.js';
+import { asBuffer, type Chunks } from './bytes.js';
 
 /** Takes lines and counted runs of bytes off a stream. What it returns is valid only until it is asked again. */
 export class ByteReader {
@@ -22,7 +22,8 @@ export class ByteReader {
       const part = end < 0 ? this.buffered : this.buffered.subarray(0, end);
       this.buffered = this.buffered.subarray(end < 0 ? part.length : end + 1);
       const wasSkipping = this.skipping;
-      const tooLong = !wasSkipping && (length += part.length) > limit;
+      if (!wasSkipping) length += part.length;
+      const tooLong = length > limit;
       this.skipping = (wasSkipping || tooLong) && end < 0;
       if (tooLong) return 'too long';
       if (wasSkipping) continue;
@@ -42,7 +43,7 @@ export class ByteReader {
 
   private async fill(): Promise<boolean> {
     for (let next = await this.source.next(); !next.done; next = await this.source.next()) {
-      this.buffered = Buffer.from(next.value.buffer, next.value.byteOffset, next.value.length);
+      this.buffered = asBuffer(next.value);
       if (this.buffered.length > 0) return true;
     }
     return false;

@@ -11,6 +11,14 @@ export function groupBy<Key, Item>(items: Iterable<Item>, keyOf: (item: Item) =>
   return groups;
 }
 
+export function mapValues<Name extends string, From, To>(
+  record: Record<Name, From>,
+  convert: (value: From) => To,
+): Record<Name, To> {
+  const entries = Object.entries<From>(record).map(([name, value]) => [name, convert(value)]);
+  return Object.fromEntries(entries) as Record<Name, To>;
+}
+
 export function hasRepeats(items: readonly unknown[]): boolean {
   return new Set(items).size < items.length;
 }

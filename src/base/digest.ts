@@ -1,5 +1,6 @@
 import { createHash, hash } from 'node:crypto';
 import { sha256 } from '@noble/hashes/sha2.js';
+import type { Chunks } from './bytes.js';
 import { SheafError } from './errors.js';
 
 export const VERSION_PATTERN = /^sha256:[0-9a-f]{64}$/;
@@ -12,9 +13,10 @@ export function expectToHash(bytes: number): void {
   if (bytes > bytesBeforeNativePays) bytesBeforeNativePays = 0;
 }
 
-/** `join` makes one flat string, where `+` would keep three for each of an import's files. */
 export function versionOf(bytes: Uint8Array | string): string {
-  if ((bytesBeforeNativePays -= bytes.length) < 0) return ['sha256', hash('sha256', bytes)].join(':');
+  bytesBeforeNativePays -= bytes.length;
+  // `join` gives one flat string. A template would keep its parts too, which adds up in a large import.
+  if (bytesBeforeNativePays < 0) return ['sha256', hash('sha256', bytes)].join(':');
   return `sha256:${Buffer.from(sha256(Buffer.from(bytes))).toString('hex')}`;
 }
 
@@ -33,7 +35,7 @@ export function damaged(expected: string, actual: string | null, key?: string): 
 
 /** Passes chunks on, but the last only once the digest of them all is right: damaged content never arrives whole. */
 export async function* checked(
-  chunks: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
+  chunks: Chunks,
   { version, size, key }: { version: string; size: number; key?: string },
 ): AsyncGenerator<Uint8Array> {
   const running = runningVersion();
@@ -48,11 +50,4 @@ export async function* checked(
   const actual = running.finish();
   if (actual !== version) throw damaged(version, seen === 0 ? null : actual, key);
   if (last) yield last;
-}
-
-/** All of a stream in one buffer. Each chunk is copied at once, since its memory may be used again. */
-export async function collect(chunks: Iterable<Uint8Array> | AsyncIterable<Uint8Array>): Promise<Buffer> {
-  const copies = [];
-  for await (const chunk of chunks) copies.push(Buffer.from(chunk));
-  return copies.length === 1 && copies[0] ? copies[0] : Buffer.concat(copies);
 }

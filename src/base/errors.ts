@@ -58,12 +58,23 @@ export class SheafError extends Error {
   }
 }
 
+/** The database, the disk or Sheaf itself failed. It is no verdict on the call, and leaves a transaction in doubt. */
+export class SystemFailure extends SheafError {}
+
 export function usage(message: string, options?: ErrorOptions): SheafError {
   return new SheafError('USAGE', message, options);
 }
 
+export function overLimit(message: string, limit: string, max: number): SheafError {
+  return usage(message, { details: { limit, max } });
+}
+
 export function timedOut(what: string, code: ErrorCode = 'TRANSIENT'): SheafError {
   return new SheafError(code, `timed out waiting for ${what}`, { details: { reason: 'timeout' } });
+}
+
+export function cancelled(): SheafError {
+  return new SheafError('TRANSIENT', 'the call was cancelled before it started', { details: { reason: 'cancelled' } });
 }
 
 /** The failure of a write whose reply was lost: it may or may not have landed. */
@@ -71,7 +82,7 @@ export function outcomeUnknown(failure: SheafError, requestId: string | undefine
   const cause =
     failure.details.committed === 'unknown' && failure.cause instanceof SheafError ? failure.cause : failure;
   const advice = requestId === undefined ? '' : `; repeat the call with --request-id ${shellCommand([requestId])}`;
-  return new SheafError('TRANSIENT', `the write may or may not have landed (${cause.message})${advice}`, {
+  return new SystemFailure('TRANSIENT', `the write may or may not have landed (${cause.message})${advice}`, {
     details: { ...failure.details, committed: 'unknown', request_id: requestId },
     cause,
   });
@@ -79,8 +90,12 @@ export function outcomeUnknown(failure: SheafError, requestId: string | undefine
 
 /** The `code` that Node, SQLite and PostgreSQL put on their errors. */
 export function codeOf(error: unknown): string | undefined {
-  const code = (error as { code?: unknown } | null)?.code;
-  return typeof code === 'string' ? code : undefined;
+  const hasOne = typeof error === 'object' && error !== null && 'code' in error;
+  return hasOne && typeof error.code === 'string' ? error.code : undefined;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
 }
 
 export function hasCode(error: unknown, ...codes: ErrorCode[]): error is SheafError {
@@ -99,6 +114,5 @@ const SYSTEM_REASONS: Record<string, string> = {
 export function toSheafError(error: unknown): SheafError {
   if (error instanceof SheafError) return error;
   const reason = SYSTEM_REASONS[codeOf(error) ?? ''];
-  const message = error instanceof Error ? error.message : String(error);
-  return new SheafError('RUNTIME', message, { details: reason ? { reason } : {}, cause: error });
+  return new SystemFailure('RUNTIME', messageOf(error), { details: reason ? { reason } : {}, cause: error });
 }

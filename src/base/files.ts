@@ -1,6 +1,10 @@
-import { closeSync, fdatasync, fsyncSync, openSync, read, renameSync, rmSync, write, writeFileSync } from 'node:fs';
+import { closeSync, fdatasync, fsyncSync, openSync, read, renameSync, rmSync, statSync, write } from 'node:fs';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
+import type { Chunks } from './bytes.js';
+import { type Ownership, setOwnership } from './ownership.js';
+import { trackUnfinished } from './unfinished-files.js';
+import { settled, succeeds } from './waiting.js';
 
 export const CHUNK_BYTES = 1024 * 1024;
 const BYTES_BETWEEN_FLUSHES = 32 * 1024 * 1024;
@@ -14,19 +18,25 @@ export function uniqueName(): string {
   return Date.now().toString(36) + Math.random().toString(36).slice(2);
 }
 
-/** Reads ahead into reused buffers: a chunk is valid only until the next one is asked for. */
-export async function* readChunks(fd: number): AsyncGenerator<Uint8Array> {
-  let [filling, spare] = [Buffer.allocUnsafeSlow(CHUNK_BYTES), Buffer.allocUnsafeSlow(CHUNK_BYTES)];
-  const fill = () => settled(readAsync(fd, filling, 0, CHUNK_BYTES, null));
+/** Reads from the file's position, or from `start`, while the chunk before is in use. */
+export async function* readChunks(fd: number, start?: number): AsyncGenerator<Uint8Array> {
+  let filling = Buffer.allocUnsafeSlow(CHUNK_BYTES);
+  let spare = Buffer.allocUnsafeSlow(CHUNK_BYTES);
+  let position = start ?? null;
+  const fill = () => settled(readAsync(fd, filling, 0, CHUNK_BYTES, position));
   let pending = fill();
   try {
-    for (let { bytesRead } = await pending; bytesRead > 0; { bytesRead } = await pending) {
+    for (;;) {
+      const { bytesRead, buffer } = await pending;
+      if (bytesRead === 0) return;
+      if (position !== null) position += bytesRead;
       [filling, spare] = [spare, filling];
       pending = fill();
-      yield spare.subarray(0, bytesRead);
+      yield buffer.subarray(0, bytesRead);
     }
   } finally {
-    await pending.catch(() => undefined);
+    // The caller may close the file next.
+    await succeeds(pending);
   }
 }
 
@@ -39,12 +49,6 @@ export async function* readFileChunks(path: string | Buffer): AsyncGenerator<Uin
   }
 }
 
-/** Keeps a promise that is awaited later from counting as an unhandled rejection meanwhile. */
-export function settled<Result>(promise: Promise<Result>): Promise<Result> {
-  promise.catch(() => undefined);
-  return promise;
-}
-
 async function writeAll(fd: number, bytes: Uint8Array): Promise<void> {
   for (let done = 0; done < bytes.length;) done += (await writeAsync(fd, bytes, done)).bytesWritten;
 }
@@ -53,11 +57,7 @@ async function writeAll(fd: number, bytes: Uint8Array): Promise<void> {
  * Writes a stream to a file while the next chunk is being produced. Where it must be `durable`, flushing starts
  * early, so that the last flush has little left to do.
  */
-export async function writeChunks(
-  fd: number,
-  chunks: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
-  durable: boolean,
-): Promise<void> {
+export async function writeChunks(fd: number, chunks: Chunks, durable: boolean): Promise<void> {
   let copy = Buffer.alloc(0);
   let writing = Promise.resolve();
   let flushing = Promise.resolve();
@@ -68,7 +68,8 @@ export async function writeChunks(
       if (copy.length < chunk.length) copy = Buffer.allocUnsafeSlow(chunk.length);
       copy.set(chunk);
       writing = settled(writeAll(fd, copy.subarray(0, chunk.length)));
-      if (durable && (unflushed += chunk.length) >= BYTES_BETWEEN_FLUSHES) {
+      unflushed += chunk.length;
+      if (durable && unflushed >= BYTES_BETWEEN_FLUSHES) {
         unflushed = 0;
         flushing = settled(flushing.then(() => flushAsync(fd)));
       }
@@ -80,21 +81,55 @@ export async function writeChunks(
   if (durable) await flushAsync(fd);
 }
 
+export interface FileOptions {
+  durable: boolean;
+  /** What the umask then narrows. */
+  mode?: number;
+  /** The exact mode, and the owner as far as this user may choose it. */
+  like?: Ownership;
+}
+
 /** Creates a file from a stream, or leaves nothing behind. */
 export async function createFile(
   path: string,
-  chunks: Iterable<Uint8Array> | AsyncIterable<Uint8Array>,
-  { durable, mode = 0o600 }: { durable: boolean; mode?: number },
+  chunks: Chunks,
+  { durable, mode = 0o600, like }: FileOptions,
 ): Promise<void> {
-  const fd = openSync(path, 'wx', mode);
+  const fd = openSync(path, 'wx', like ? 0o600 : mode);
   try {
-    if (Array.isArray(chunks) && !durable) for (const chunk of chunks as Uint8Array[]) writeFileSync(fd, chunk);
-    else await writeChunks(fd, chunks, durable);
+    if (like) setOwnership(fd, like);
+    await writeChunks(fd, chunks, durable);
   } catch (error) {
     rmSync(path, { force: true });
     throw error;
   } finally {
     closeSync(fd);
+  }
+}
+
+/** A file with no name, which cannot outlive its process. */
+export function openNamelessFile(folder: string): number {
+  const path = `${folder}/${uniqueName()}`;
+  const fd = openSync(path, 'wx+', 0o600);
+  rmSync(path, { force: true });
+  return fd;
+}
+
+/** Gives a path new bytes all at once. `beforeReplacing` may still refuse, by throwing. */
+export async function replaceFile(
+  path: string,
+  chunks: Chunks,
+  options: FileOptions,
+  beforeReplacing?: () => void,
+): Promise<void> {
+  const temporary = `${dirname(path)}/.sheaf-${uniqueName()}`;
+  const removeTemporary = trackUnfinished(temporary);
+  try {
+    await createFile(temporary, chunks, options);
+    beforeReplacing?.();
+    renameSync(temporary, path);
+  } finally {
+    removeTemporary();
   }
 }
 
@@ -107,10 +142,9 @@ export function syncFolder(path: string): void {
   }
 }
 
-/** Replaces a small file that only its user may read, all at once and durably. */
+/** Replaces a small file that only its owner may read, all at once and durably. */
 export async function replacePrivateFile(path: string, text: string): Promise<void> {
-  const temporary = `${path}.${uniqueName()}`;
-  await createFile(temporary, [Buffer.from(text)], { durable: true });
-  renameSync(temporary, path);
+  const { uid, gid } = statSync(dirname(path));
+  await replaceFile(path, [Buffer.from(text)], { durable: true, like: { uid, gid, mode: 0o600 } });
   syncFolder(dirname(path));
 }

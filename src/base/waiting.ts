@@ -27,3 +27,51 @@ export async function allDone(promises: readonly Promise<unknown>[]): Promise<vo
   const failure = (await Promise.allSettled(promises)).find((ending) => ending.status === 'rejected');
   if (failure) throw failure.reason;
 }
+
+/** Keeps a promise that is awaited later from counting as an unhandled rejection meanwhile. */
+export function settled<Result>(promise: Promise<Result>): Promise<Result> {
+  promise.catch(() => undefined);
+  return promise;
+}
+
+/** Whether work ends without failing, for a caller to whom the reason makes no difference. */
+export function succeeds(work: Promise<unknown>): Promise<boolean> {
+  return work.then(
+    () => true,
+    () => false,
+  );
+}
+
+/** Calls `make` when its result is first wanted, and never again. */
+export function lazily<Result extends object>(make: () => Result): () => Result {
+  let made: Result | undefined;
+  return () => {
+    made ??= make();
+    return made;
+  };
+}
+
+/** Set once the caller no longer wants a call. An `AbortSignal` is one. */
+export interface Cancellation {
+  readonly aborted: boolean;
+}
+
+/** Lets only so many pieces of work run at once. The others wait their turn. */
+export class Turnstile {
+  private readonly waiting: (() => void)[] = [];
+
+  constructor(private free: number) {}
+
+  async pass<Result>(work: () => Promise<Result>): Promise<Result> {
+    if (this.free > 0) this.free--;
+    else await new Promise<void>((resolve) => this.waiting.push(resolve));
+    try {
+      return await work();
+    } finally {
+      const next = this.waiting.shift();
+      // Other work gets a turn in between.
+      if (next) setImmediate(next);
+      else this.free++;
+    }
+  }
+}

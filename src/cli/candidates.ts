@@ -1,15 +1,15 @@
-import { typedId } from '../document/keys.js';
+import { keyOfId } from '../document/keys.js';
 import { startTrace } from '../protocol/envelope.js';
 import { type Command, flagName, GLOBAL_FLAGS } from './command.js';
 import { Invocation } from './invocation.js';
 import { matchCommand, scan } from './parse.js';
-import type { Terminal } from './terminal.js';
+import { print, STDOUT, type Terminal } from './terminal.js';
 
 const MOST_NAMES = 2000;
 const ID_OPERANDS = ['<id>', '<from>', '<to>'];
 
 /** What could stand where the last argument is being typed. With none, a shell offers file names. */
-export async function candidates(commands: readonly Command[], terminal: Terminal): Promise<string[]> {
+async function candidates(commands: readonly Command[], terminal: Terminal): Promise<string[]> {
   const typed = terminal.args.slice(terminal.args[0] === 'help' && terminal.args.length > 1 ? 1 : 0);
   const [previous = '', current = ''] = ['', '', ...typed].slice(-2);
   const { command, words, rest } = matchCommand(commands, typed.slice(0, -1));
@@ -38,15 +38,25 @@ async function storedNames(invocation: Invocation, kind: 'ids' | 'keys', prefix:
     if (invocation.selection().remote !== undefined) return [];
     const page = { prefix, limit: MOST_NAMES };
     const { count, docs } = (await invocation.call('list', page)).result;
-    const keys = (docs as { id: string }[]).map(({ id }) => `${id}.md`);
+    const ids = docs.map(({ id }) => id);
     const blobs = kind === 'keys' ? (await invocation.call('blobs', page)).result : { count: 0, blobs: [] };
     // Given only some of the names, a shell would fill in more than all of them have in common.
     if (Math.max(count, blobs.count) > MOST_NAMES) return [];
-    return kind === 'ids' ? keys.map(typedId) : [...keys, ...blobs.blobs.map(({ key }) => key)];
+    return kind === 'ids' ? ids : [...ids.map(keyOfId), ...blobs.blobs.map(({ key }) => key)];
   } catch {
     // An error has no place in a half-typed line; running the command reports it.
     return [];
   } finally {
     await invocation.close();
   }
+}
+
+/** Answers a completion script. The arguments are the words of the command line up to the cursor, as typed. */
+export async function complete(commands: readonly Command[], terminal: Terminal): Promise<number> {
+  const words = terminal.args.map((word) => word.replace(/^['"]|['"]$|\\(.)/g, '$1'));
+  const args = /(?:^|\/)sheaf(?:\.cjs)?$/.test(words[0] ?? '') ? words.slice(1) : words;
+  const found = await candidates(commands, { ...terminal, args });
+  // A shell that has stopped listening wants no error either.
+  await print(STDOUT, found.map((word) => `${word}\n`).join('')).catch(() => undefined);
+  return 0;
 }

@@ -1,6 +1,6 @@
 import type { Operation } from '../operations/core/operation.js';
 import type { Form } from '../operations/core/params.js';
-import { type OperationName, OPERATIONS } from '../operations/table.js';
+import { type InputOf, type OperationName, OPERATIONS } from '../operations/table.js';
 import type { Outcome } from '../protocol/envelope.js';
 import type { Invocation } from './invocation.js';
 
@@ -26,8 +26,24 @@ export interface Command {
   examples: readonly string[];
   /** Whether it may write, so that a receipt which cannot be delivered is a failure even where the reader just left. */
   writes?: boolean;
-  /** Returns what to print, or an exit status where it has printed all that it has to. */
-  run(invocation: Invocation): Promise<Outcome | number>;
+  /** It can remove or publish something, so no hint runs it on a guess. */
+  risky?: boolean;
+  /**
+   * Returns what to print, or an exit status where it has printed all that it has to. `input` has the flags and
+   * operands that the command declares, and each command states their types.
+   */
+  run(invocation: Invocation, input: object): Promise<Outcome | number>;
+}
+
+/** The input of a command over an operation: what the operation takes, and the command's own flags and operands. */
+export type CommandInput<Name extends OperationName, Own = object> = InputOf<Name> & Own;
+
+/** All that the command line can run. */
+export interface Catalogue {
+  /** Under the headings that help shows. */
+  groups: Record<string, readonly Command[]>;
+  /** What bare `sheaf` runs. */
+  summary: Command;
 }
 
 export const GLOBAL_FLAGS: Flags = {
@@ -67,6 +83,7 @@ export function commandOver(
 class OperationCommand implements Command {
   readonly operands: readonly string[];
   readonly examples: readonly string[];
+  readonly risky: boolean | undefined;
   readonly run: Command['run'];
 
   constructor(
@@ -76,6 +93,7 @@ class OperationCommand implements Command {
   ) {
     this.operands = additions.operands ?? [];
     this.examples = additions.examples;
+    this.risky = additions.risky;
     this.run = additions.run;
   }
 
@@ -101,6 +119,6 @@ class OperationCommand implements Command {
 
 /** A command whose flags are an operation's inputs, and which by default just calls it. */
 export function commandFor(name: OperationName, additions: Additions): Command {
-  const run: Command['run'] = (invocation) => invocation.call(name, invocation.input);
+  const run: Command['run'] = (invocation, input) => invocation.executor().run(name, input, invocation.trace);
   return commandOver(name.replace('.', ' '), () => OPERATIONS[name], { run, ...additions });
 }

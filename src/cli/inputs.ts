@@ -1,8 +1,8 @@
 import { fstatSync, readFileSync, type Stats, statSync } from 'node:fs';
+import { asChunks, type Chunks, collect } from '../base/bytes.js';
 import { SheafError, usage } from '../base/errors.js';
 import { CHUNK_BYTES, readChunks, readFileChunks } from '../base/files.js';
-import { decodeDocument, documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
-import type { Chunks } from '../store/backend.js';
+import { decodeDocument, DOCUMENT_LIMIT } from '../document/text.js';
 import { STDIN, type Terminal } from './terminal.js';
 
 export interface Input {
@@ -42,22 +42,7 @@ export function openInput(terminal: Terminal, path: string): Input {
   };
 }
 
-export function chunksOf({ content }: Input): Chunks {
-  return content instanceof Uint8Array ? [content] : content;
-}
-
-/** All of a stream that is no longer than a document may be. */
-export async function readDocumentBytes(chunks: Chunks): Promise<Buffer> {
-  const copies = [];
-  let size = 0;
-  for await (const chunk of chunks) {
-    if ((size += chunk.length) > MAX_DOCUMENT_BYTES) throw documentTooLarge();
-    copies.push(Buffer.from(chunk));
-  }
-  return Buffer.concat(copies);
-}
-
 /** Text that goes inside a document, where the byte-order mark of its own file has no place. */
 export async function readText(input: Input): Promise<string> {
-  return decodeDocument(await readDocumentBytes(chunksOf(input))).replace(/^\ufeff/, '');
+  return decodeDocument(await collect(asChunks(input.content), DOCUMENT_LIMIT)).replace(/^\ufeff/, '');
 }

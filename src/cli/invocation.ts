@@ -1,11 +1,12 @@
+import type { Chunks } from '../base/bytes.js';
 import { usage } from '../base/errors.js';
-import { connectLocal, connectRemote, credentialsOf, parseTimeout, type Settings } from '../client/connect.js';
+import { connectLocal, connectRemote, parseTimeout, type Settings } from '../client/connect.js';
 import type { Executor } from '../client/executor.js';
-import { parseServerUrl } from '../client/http.js';
-import { onlyLocal } from '../operations/core/dispatch.js';
-import type { OperationName } from '../operations/table.js';
+import { parseServerUrl } from '../client/server-url.js';
+import { credentialsOf } from '../operations/core/caller.js';
+import { onlyLocal } from '../operations/core/request.js';
+import type { InputOf, OperationName } from '../operations/table.js';
 import type { Origin, Outcome, Trace } from '../protocol/envelope.js';
-import type { Chunks } from '../store/backend.js';
 import { findBundle } from '../store/layout.js';
 import { savedToken } from './logins.js';
 import type { Scanned } from './parse.js';
@@ -14,15 +15,13 @@ import { isTerminal, STDERR, STDIN, type Terminal } from './terminal.js';
 
 /** One run of a command: its input, and the bundle that it is about. */
 export class Invocation {
-  /** The command's own flags and operands. */
-  input: Record<string, unknown> = {};
   /** Who ran the command, once anybody has. */
   ran: { origin: Origin } | undefined;
   /** Prints a receipt, for a command that goes on running after it. */
   announce: (outcome: Outcome) => Promise<void> = () => Promise.resolve();
   /** Set by a command that prints its own answers, once one of its writes has landed. */
   committed = false;
-  private connection: Promise<Executor> | undefined;
+  private connection: Executor | undefined;
   private watched: boolean | undefined;
   private progressLine: ProgressLine | undefined;
 
@@ -34,7 +33,8 @@ export class Invocation {
 
   /** The value of a flag that takes one. */
   text(name: string): string | undefined {
-    return this.scanned.values.get(name)?.[0] as string | undefined;
+    const [value] = this.scanned.values.get(name) ?? [];
+    return typeof value === 'string' ? value : undefined;
   }
 
   /** What flags or the environment select. With neither, the bundle is to be looked for. */
@@ -62,7 +62,8 @@ export class Invocation {
 
   get timeoutMs(): number {
     const seconds = this.text('timeout');
-    return parseTimeout(seconds === undefined ? undefined : /^\d*\.?\d+$/.test(seconds) ? Number(seconds) : NaN);
+    if (seconds === undefined) return parseTimeout();
+    return parseTimeout(/^\d*\.?\d+$/.test(seconds) ? Number(seconds) : NaN);
   }
 
   settings(token = this.terminal.env.SHEAF_TOKEN || undefined): Settings {
@@ -76,7 +77,9 @@ export class Invocation {
   }
 
   readonly progress = (step: string, done?: number, total?: number): void => {
-    if (this.isWatched()) (this.progressLine ??= new ProgressLine(this.trace.startedAt)).update(step, done, total);
+    if (!this.isWatched()) return;
+    this.progressLine ??= new ProgressLine(this.trace.startedAt);
+    this.progressLine.update(step, done, total);
   };
 
   /** The same bytes. At a terminal, their passing shows as progress. */
@@ -84,12 +87,14 @@ export class Invocation {
     return Array.isArray(chunks) || !this.isWatched() ? chunks : withProgress(chunks, step, size, this.progress);
   }
 
-  executor(): Promise<Executor> {
-    return (this.connection ??= this.connect().then((executor) => (this.ran = executor)));
+  executor(): Executor {
+    this.connection ??= this.connect();
+    this.ran = this.connection;
+    return this.connection;
   }
 
-  async call<Name extends OperationName>(name: Name, input: unknown) {
-    return (await this.executor()).call(name, input, this.trace);
+  call<Name extends OperationName>(name: Name, input: InputOf<Name>) {
+    return this.executor().call(name, input, this.trace);
   }
 
   readonly report = (origin: Origin): void => {
@@ -101,15 +106,15 @@ export class Invocation {
   }
 
   async close(): Promise<void> {
-    // A connection that failed has been reported, and has nothing to close.
-    await (await this.connection?.catch(() => undefined))?.close();
+    await this.connection?.close();
   }
 
   private isWatched(): boolean {
-    return (this.watched ??= isTerminal(STDERR));
+    this.watched ??= isTerminal(STDERR);
+    return this.watched;
   }
 
-  private async connect(): Promise<Executor> {
+  private connect(): Executor {
     const { dir, remote } = this.selection();
     if (remote === undefined) return connectLocal(dir ?? findBundle(this.terminal.cwd()), this.settings());
     const token = this.terminal.env.SHEAF_TOKEN || savedToken(this.terminal, parseServerUrl(remote).origin);

@@ -45,7 +45,8 @@ export function unknownCommand(commands: readonly Command[], { words, rest }: Ma
   const [guess, count] = guessCommand(names, words, inFamily);
   const typed = withoutSecrets(words.slice(0, count).join(' '));
   if (guess === undefined) return usage(`unknown command ${typed}`, { help: overview });
-  const others = isFamily(commands, guess) ? ['--help'] : [...words.slice(count), ...rest];
+  const isRisky = commands.some(({ name, risky }) => name === guess && risky);
+  const others = isRisky || isFamily(commands, guess) ? ['--help'] : [...words.slice(count), ...rest];
   return usage(`unknown command ${typed}; did you mean ${guess}?`, {
     details: { suggestion: guess },
     help: [...guess.split(' '), ...others].map(withoutSecrets),

@@ -1,19 +1,8 @@
-import {
-  chmodSync,
-  closeSync,
-  fstatSync,
-  lstatSync,
-  openSync,
-  readlinkSync,
-  realpathSync,
-  renameSync,
-  rmSync,
-  statSync,
-} from 'node:fs';
+import { closeSync, fstatSync, lstatSync, openSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
+import type { Chunks } from '../base/bytes.js';
 import { codeOf, SheafError, usage } from '../base/errors.js';
-import { createFile, uniqueName } from '../base/files.js';
-import type { Chunks } from '../store/backend.js';
+import { replaceFile } from '../base/files.js';
 import { OutputFailure, print, STDERR, STDOUT } from './terminal.js';
 
 export function isStdout(path: string): boolean {
@@ -51,15 +40,7 @@ export async function writeOutput(path: string, chunks: Chunks): Promise<void> {
       const fd = openSync(path, 'w');
       return await stream(fd, chunks).finally(() => closeSync(fd));
     }
-    const target = finalPath(path);
-    const temporary = `${dirname(target)}/.sheaf-${uniqueName()}`;
-    await createFile(temporary, chunks, { durable: true, mode: stats ? 0o600 : 0o666 });
-    try {
-      if (stats) chmodSync(temporary, stats.mode);
-      renameSync(temporary, target);
-    } finally {
-      rmSync(temporary, { force: true });
-    }
+    await replaceFile(finalPath(path), chunks, { durable: true, mode: 0o666, like: stats });
   } catch (error) {
     if (error instanceof SheafError || error instanceof OutputFailure) throw error;
     throw new OutputFailure(codeOf(error) === 'ENOENT' ? new Error(`the folder of ${path} does not exist`) : error);

@@ -1,5 +1,5 @@
 import parser from 'yargs-parser';
-import { usage } from '../base/errors.js';
+import { messageOf, usage } from '../base/errors.js';
 import { nearest } from '../base/suggest.js';
 import { type Fields, setOwn, typedValue, type Value } from '../document/header/fields.js';
 import { type Command, flagName, type Flags, GLOBAL_FLAGS, operandName } from './command.js';
@@ -70,6 +70,10 @@ export function scan(args: readonly string[], flags: Flags): Scanned {
   return scanned;
 }
 
+/** These remove or publish something, or waive a guard, so no hint adds one on a guess. */
+const RISKY_FLAG =
+  /^(?:force|yes|delete|drop|keep.*|ours|theirs|allow-empty|shared|establish|join|hidden|unset|remove-tag|body.*|tag)$/;
+
 /** Throws unless every flag is known and has as many values as it should. */
 export function checkFlags(
   { unknown: [unknown], fault, values }: Scanned,
@@ -81,9 +85,10 @@ export function checkFlags(
     const guess = unknown === 'v' ? 'version' : nearest(unknown, Object.keys(all).map(flagName));
     const typed = args.find((arg) => arg.replace(/^--?|=.*/gs, '') === unknown) ?? `--${unknown}`;
     const dashAdvice = typed.startsWith('--') ? '' : '; an argument that starts with - goes after --';
+    const corrected = args.map((arg) => withoutSecrets(arg === typed ? arg.replace(/^[^=]*/, `--${guess}`) : arg));
     throw usage(`unknown flag ${typed.replace(/=.*/s, '')}${guess ? `; did you mean --${guess}?` : dashAdvice}`, {
       details: { flag: unknown, suggestion: guess && `--${guess}` },
-      help: guess && args.map((arg) => withoutSecrets(arg === typed ? arg.replace(/^[^=]*/, `--${guess}`) : arg)),
+      help: guess === undefined || RISKY_FLAG.test(guess) ? undefined : corrected,
     });
   }
   const [, problem, name] = /^(.*): (.*)$/.exec(fault ?? '') ?? [];
@@ -107,7 +112,7 @@ function parseJson(field: string, text: string): Value {
   try {
     value = JSON.parse(text) as Value;
   } catch (error) {
-    throw usage(`the value of ${field} is not JSON: ${(error as Error).message}`);
+    throw usage(`the value of ${field} is not JSON: ${messageOf(error)}`);
   }
   const numerals =
     text
@@ -135,7 +140,8 @@ export function inputOf({ values, operands }: Scanned, command: Command): Record
   const input: Record<string, unknown> = {};
   for (const [name, { form, required }] of Object.entries(command.flags ?? {})) {
     const given = values.get(name);
-    if (given) input[name] = form === 'map' ? parsePairs(name, given as string[]) : form === 'list' ? given : given[0];
+    if (given && form === 'map') input[name] = parsePairs(name, given.map(String));
+    else if (given) input[name] = form === 'list' ? given : given[0];
     else if (required) throw usage(`--${flagName(name)} is needed`, { details: { flag: flagName(name) } });
   }
   const rest = [...operands];

@@ -1,5 +1,5 @@
 import { writeSync } from 'node:fs';
-import type { Chunks } from '../store/backend.js';
+import type { Chunks } from '../base/bytes.js';
 import { STDERR } from './terminal.js';
 
 const QUIET_MS = 300;
@@ -26,7 +26,7 @@ export class ProgressLine {
   clear(): void {
     clearTimeout(this.timer);
     if (this.drawnAt > 0) writeSync(STDERR, CLEAR_LINE);
-    [this.timer, this.drawnAt] = [undefined, 0];
+    this.drawnAt = 0;
   }
 
   private draw(): void {

@@ -1,11 +1,9 @@
 import { inspect } from 'node:util';
-import { codeOf, EXIT_STATUS, SheafError, toSheafError, usage } from '../base/errors.js';
-import { originOf } from '../client/executor.js';
-import { complete } from '../commands/completion.js';
-import { COMMAND_GROUPS, COMMANDS } from '../commands/index.js';
-import { summary } from '../commands/summary.js';
+import { codeOf, EXIT_STATUS, messageOf, SheafError, toSheafError, usage } from '../base/errors.js';
 import { type Format, render } from '../output/format.js';
-import { type Outcome, startTrace } from '../protocol/envelope.js';
+import { originOf, type Outcome, startTrace } from '../protocol/envelope.js';
+import { complete } from './candidates.js';
+import type { Catalogue } from './command.js';
 import { commandHelp, overviewHelp } from './help.js';
 import { Invocation } from './invocation.js';
 import { forCommandLine, isFamily, unknownCommand } from './mistakes.js';
@@ -37,45 +35,51 @@ function formatOf({ values }: Scanned): Format {
   return values.has('json') ? 'json' : 'toon';
 }
 
-async function plainText(match: Match, { values }: Scanned): Promise<string | undefined> {
+async function plainText({ groups }: Catalogue, match: Match, { values }: Scanned): Promise<string | undefined> {
   const { command, words, rest } = match;
   if (values.has('version') && (words.length === 0 || rest.length === 1)) return `${SHEAF_VERSION}\n`;
   if (!values.has('help')) return undefined;
-  if (!command && words.length > (isFamily(COMMANDS, words[0]) ? 1 : 0)) throw unknownCommand(COMMANDS, match);
-  return command ? commandHelp(command) : overviewHelp(COMMAND_GROUPS, words[0]);
+  const commands = Object.values(groups).flat();
+  if (!command && words.length > (isFamily(commands, words[0]) ? 1 : 0)) throw unknownCommand(commands, match);
+  return command ? commandHelp(command) : overviewHelp(groups, words[0]);
 }
 
-async function execute(match: Match, scanned: Scanned, invocation: Invocation): Promise<Outcome | number> {
-  const text = await plainText(match, scanned);
+async function execute(
+  catalogue: Catalogue,
+  match: Match,
+  scanned: Scanned,
+  invocation: Invocation,
+): Promise<Outcome | number> {
+  const text = await plainText(catalogue, match, scanned);
   if (text !== undefined) return print(STDOUT, text).then(() => 0);
-  const { command = match.words.length === 0 ? summary : undefined } = match;
-  if (!command) throw unknownCommand(COMMANDS, match);
+  const { command = match.words.length === 0 ? catalogue.summary : undefined } = match;
+  if (!command) throw unknownCommand(Object.values(catalogue.groups).flat(), match);
   checkFlags(scanned, command.flags ?? {}, invocation.terminal.args);
   if (scanned.values.has('version'))
     throw usage(
       '--version shows the version of Sheaf, and goes with no command; did you mean --expected-version or --at?',
     );
-  invocation.input = inputOf(scanned, command);
-  return command.run(invocation);
+  return command.run(invocation, inputOf(scanned, command));
 }
 
 /** Runs one command line, and returns its exit status. This is the one place that picks a format and a channel. */
-export async function run(terminal: Terminal, refusal?: SheafError): Promise<number> {
+export async function run(catalogue: Catalogue, terminal: Terminal, refusal?: SheafError): Promise<number> {
+  const commands = Object.values(catalogue.groups).flat();
   const [first, ...others] = terminal.args;
-  if (first === '--get-yargs-completions') return complete(COMMANDS, { ...terminal, args: others });
-  const match = matchCommand(COMMANDS, first === 'help' ? [...others, '--help'] : terminal.args);
+  if (first === '--get-yargs-completions') return complete(commands, { ...terminal, args: others });
+  const match = matchCommand(commands, first === 'help' ? [...others, '--help'] : terminal.args);
   const scanned = scan(match.rest, match.command ? (match.command.flags ?? {}) : STREAM_FLAGS);
   const invocation = new Invocation(terminal, scanned, startTrace());
   const show = (channel: number, ending: Ending) => {
     invocation.endProgress();
     const shown = ending instanceof SheafError ? forCommandLine(ending, match.command, invocation) : ending;
-    const origin = originOf(invocation.ran, ending);
+    const origin = originOf(invocation.ran?.origin, ending);
     return print(channel, render(formatOf(scanned), match.words.join(' '), origin, invocation.trace, shown));
   };
   invocation.announce = (outcome) => show(STDOUT, outcome);
   let ending: Ending | undefined;
   try {
-    const result = refusal ?? (await execute(match, scanned, invocation).catch(asEnding));
+    const result = refusal ?? (await execute(catalogue, match, scanned, invocation).catch(asEnding));
     if (typeof result === 'number') return result;
     ending = result;
     await show(channelOf(match, scanned, ending instanceof SheafError), ending);
@@ -83,7 +87,7 @@ export async function run(terminal: Terminal, refusal?: SheafError): Promise<num
     if (terminal.env.SHEAF_DEBUG === '1') await print(STDERR, `${withoutSecrets(inspect(ending))}\n`);
     return EXIT_STATUS[ending.code];
   } catch (error) {
-    const failure = undelivered(error as Error, ending, match, invocation);
+    const failure = undelivered(error, ending, match, invocation);
     if (!failure) return 0;
     // Where stderr is gone too, the exit status is all that is left.
     await show(STDERR, failure).catch(() => undefined);
@@ -100,15 +104,15 @@ function asEnding(error: unknown): SheafError {
 }
 
 /** What to report where output could not be written. Nothing, where the reader of a read has simply seen enough. */
-function undelivered(error: Error, ending: Ending | undefined, { command }: Match, invocation: Invocation) {
+function undelivered(error: unknown, ending: Ending | undefined, { command }: Match, invocation: Invocation) {
   if (ending instanceof SheafError) return ending;
-  if (codeOf(error.cause) === 'EPIPE' && !command?.writes) return undefined;
+  if (error instanceof OutputFailure && codeOf(error.cause) === 'EPIPE' && !command?.writes) return undefined;
   const committed = invocation.committed || (ending !== undefined && hasLanded(ending));
-  return new SheafError('RUNTIME', error.message, { details: { reason: 'output', committed }, cause: error });
+  return new SheafError('RUNTIME', messageOf(error), { details: { reason: 'output', committed }, cause: error });
 }
 
 /** Writes such as `init` and `token create` change something without taking a revision. */
 function hasLanded({ result, revision, prev_revision = revision }: Outcome): boolean {
-  const { changed, token, pushed = 0 } = result as { changed?: boolean; token?: string; pushed?: number };
+  const { changed, token, pushed = 0 }: { changed?: boolean; token?: string; pushed?: number } = result;
   return revision !== prev_revision || changed === true || token !== undefined || pushed > 0;
 }

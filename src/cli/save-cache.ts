@@ -18,7 +18,9 @@ export function saveCaches(scripts: readonly [path: string, script: Script][]): 
     try {
       if (mkdirSync(dirname(path), { recursive: true, mode: 0o700 })) removeOldBuilds(dirname(dirname(path)));
       try {
-        writeFileSync(temporary, script.createCachedData(), { mode: 0o600, flag: 'wx', flush: true });
+        // V8 does not check its cache, so the launcher compares two copies: that is quicker than loading a hash.
+        const code = script.createCachedData();
+        writeFileSync(temporary, Buffer.concat([code, code]), { mode: 0o600, flag: 'wx', flush: true });
         renameSync(temporary, path);
       } finally {
         rmSync(temporary, { force: true });

@@ -1,7 +1,7 @@
 import { fstatSync, write, writeSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { isatty } from 'node:tty';
-import { codeOf } from '../base/errors.js';
+import { codeOf, messageOf } from '../base/errors.js';
 import { sleep } from '../base/waiting.js';
 
 /** All that the CLI needs from its process. */
@@ -19,7 +19,7 @@ export const [STDIN, STDOUT, STDERR] = [0, 1, 2];
 /** A failure to deliver output, as opposed to a failure of the command. */
 export class OutputFailure extends Error {
   constructor(override readonly cause: unknown) {
-    super(`the output could not be written: ${(cause as Error).message}`);
+    super(`the output could not be written: ${messageOf(cause)}`);
   }
 }
 

@@ -1,9 +1,11 @@
-import { collect } from '../base/digest.js';
-import { hasCode } from '../base/errors.js';
+import { isUtf8 } from 'node:buffer';
+import { asBuffer, collect } from '../base/bytes.js';
+import { hasCode, usage } from '../base/errors.js';
 import { backOff } from '../base/waiting.js';
+import { findSections } from '../document/header/sections.js';
 import { idOf, parseId } from '../document/keys.js';
 import { checkVersion } from '../operations/core/params.js';
-import { staleHead } from '../operations/core/preconditions.js';
+import { readCommand, staleHead } from '../operations/core/preconditions.js';
 import type { InputOf } from '../operations/table.js';
 import type { Trace } from '../protocol/envelope.js';
 import type { Executor } from './executor.js';
@@ -16,6 +18,8 @@ export type ApplyOptions = Pick<
 > & {
   /** How often to start again on a stale head; by default, until the timeout. */
   retries?: number;
+  /** Store the result even where the document's frontmatter is gone from it. */
+  force?: boolean;
 };
 
 export async function readDocument(executor: Executor, id: string) {
@@ -43,12 +47,29 @@ async function earlierOutcome(executor: Executor, input: Omit<InputOf<'promote'>
   }
 }
 
+/** Whether a document has frontmatter with anything in it but comments. */
+function hasFields(document: string): boolean {
+  return /^\s*[^\s#]/m.test(findSections(document)?.header ?? '');
+}
+
+/** A filter that was meant for the body, such as `sed '1,/^---$/d'` or `pandoc`, leaves the header out. */
+function refuseToDropHeader(key: string, before: Buffer, after: Uint8Array | string): void {
+  const text = typeof after === 'string' ? after : asBuffer(after).toString();
+  // Empty output, other encodings and a header that is not closed have refusals of their own.
+  if (typeof after !== 'string' && !isUtf8(after)) return;
+  if (text === '' || !findSections(text) || hasFields(text) || !hasFields(before.toString())) return;
+  throw usage(`the output has none of the frontmatter of ${idOf(key)}; pass it through, or add --force to drop it`, {
+    details: { reason: 'header_dropped' },
+    help: readCommand(key),
+  });
+}
+
 /** Reads, transforms and writes a document, and starts again for as long as the head moves in between. */
 export async function applyTo(
   executor: Executor,
   id: string,
   transform: (document: Buffer) => Promise<Uint8Array | string> | Uint8Array | string,
-  { retries = Infinity, ...options }: ApplyOptions,
+  { retries = Infinity, force = false, ...options }: ApplyOptions,
   timeoutMs: number,
   trace?: Trace,
 ) {
@@ -64,6 +85,7 @@ export async function applyTo(
     const { key, version, bytes } = await readDocument(executor, id);
     if (expected !== undefined && expected !== version) throw staleHead(key, expected, version);
     const content = await transform(bytes);
+    if (!force) refuseToDropHeader(key, bytes, content);
     try {
       return await storeEdit(executor, { ...input, content, expected_version: version }, trace);
     } catch (error) {

@@ -1,12 +1,20 @@
 import { ByteReader } from '../base/byte-reader.js';
+import type { Chunks } from '../base/bytes.js';
 import { type ErrorCode, SheafError, toSheafError, usage } from '../base/errors.js';
-import { settled } from '../base/files.js';
+import { settled, succeeds } from '../base/waiting.js';
 import { isFields } from '../document/header/fields.js';
-import { numbered } from '../operations/core/atomic.js';
-import { fromJson, jsonTooLarge, MAX_JSON_BYTES, parseJson, withContent } from '../operations/core/json-forms.js';
-import { type Envelope, type Outcome, startTrace, type Trace } from '../protocol/envelope.js';
-import type { Chunks } from '../store/backend.js';
-import { envelopeOf, type Executor } from './executor.js';
+import { checkBatchLength, numbered } from '../operations/core/atomic.js';
+import {
+  fromJson,
+  isBlankLine,
+  jsonTooLarge,
+  MAX_JSON_BYTES,
+  parseJsonRequest,
+  withContent,
+} from '../operations/core/json-forms.js';
+import type { InputOf } from '../operations/table.js';
+import { type Envelope, envelopeOf, type Outcome, startTrace, type Trace } from '../protocol/envelope.js';
+import type { Executor, Submitted } from './executor.js';
 
 // Reading stops while this much is unanswered, so a slow reader of the answers does not make memory grow.
 const MAX_OPEN_REQUESTS = 1000;
@@ -27,21 +35,19 @@ interface Line {
 
 async function* readLines(chunks: Chunks): AsyncGenerator<Line> {
   const reader = new ByteReader(chunks);
-  for (
-    let number = 1, text = await reader.line(MAX_JSON_BYTES);
-    text !== undefined;
-    number++, text = await reader.line(MAX_JSON_BYTES)
-  ) {
-    if (text !== 'too long' && text.length < 4096 && text.at(0) !== 0x7b && text.toString().trim() === '') continue;
+  for (let number = 1; ; number++) {
+    const text = await reader.line(MAX_JSON_BYTES);
+    if (text === undefined) return;
+    if (text !== 'too long' && isBlankLine(text)) continue;
     const line = { number, size: text.length, op: 'batch', trace: startTrace() };
     try {
       if (text === 'too long') throw jsonTooLarge();
-      const request = parseJson(text);
+      const request = parseJsonRequest(text);
       if (!isFields(request) || typeof request.op !== 'string')
         throw usage('a request is a JSON object with an op, such as {"op":"list"}');
       const { op, ...input } = request;
       line.op = op.slice(0, 100);
-      yield { ...line, input: fromJson(input) as Record<string, unknown> };
+      yield { ...line, input: fromJson(input) };
     } catch (error) {
       yield { ...line, input: toSheafError(error) };
     }
@@ -58,10 +64,21 @@ function atLine(error: unknown, { number }: Line): SheafError {
   return Object.assign(failure, { revision });
 }
 
+/** A request that cannot even be submitted has that failure as its outcome. */
+async function submitLine(executor: Executor, { op, input, trace }: Line): Promise<Submitted> {
+  try {
+    if (input instanceof SheafError) throw input;
+    return await executor.submit(op, input, trace);
+  } catch (error) {
+    return { outcome: Promise.reject(toSheafError(error)) };
+  }
+}
+
 /** Answers each request as soon as it is durable, in order. Returns the code of the first failure. */
 export async function runBatch(executor: Executor, chunks: Chunks, answer: Answer): Promise<ErrorCode | undefined> {
   const open: { line: Line; outcome: Promise<Outcome>; ended: boolean }[] = [];
-  let [openBytes, openReads] = [0, 0];
+  let openBytes = 0;
+  let openReads = 0;
   let firstFailure: ErrorCode | undefined;
   let answering = Promise.resolve();
   const answerAll = async () => {
@@ -69,24 +86,28 @@ export async function runBatch(executor: Executor, chunks: Chunks, answer: Answe
       const { line } = next;
       const ending = await next.outcome.then(withContent).catch((error: unknown) => atLine(error, line));
       if (ending instanceof SheafError) firstFailure ??= ending.code;
-      await answer(envelopeOf(executor, line.op, line.trace, ending), open[1]?.ended === true, open.length === 1);
+      await answer(
+        envelopeOf(executor.origin, line.op, line.trace, ending),
+        open[1]?.ended === true,
+        open.length === 1,
+      );
       open.shift();
     }
   };
   for await (const line of readLines(chunks)) {
-    const { op, input, trace } = line;
-    const submitting = input instanceof SheafError ? Promise.reject(input) : executor.submit(op, input, trace);
-    const entry = {
-      line,
-      outcome: (await submitting.catch(() => undefined))?.outcome ?? submitting.then(({ outcome }) => outcome),
-      ended: false,
-    };
-    const end = () => void (entry.ended = true);
-    entry.outcome.then(end, end);
-    if (open.push(entry) === 1) [answering, openBytes, openReads] = [settled(answerAll()), 0, 0];
-    if (op === 'pull' || op === 'doc.read') openReads++;
-    if (open.length >= MAX_OPEN_REQUESTS || openReads >= MAX_OPEN_READS || (openBytes += line.size) >= MAX_OPEN_BYTES)
-      await answering;
+    const entry = { line, ...(await submitLine(executor, line)), ended: false };
+    void succeeds(entry.outcome).then(() => {
+      entry.ended = true;
+    });
+    open.push(entry);
+    if (open.length === 1) {
+      answering = settled(answerAll());
+      openBytes = 0;
+      openReads = 0;
+    }
+    openBytes += line.size;
+    if (line.op === 'pull' || line.op === 'doc.read') openReads++;
+    if (open.length >= MAX_OPEN_REQUESTS || openReads >= MAX_OPEN_READS || openBytes >= MAX_OPEN_BYTES) await answering;
   }
   await answering;
   return firstFailure;
@@ -96,12 +117,15 @@ export async function runBatch(executor: Executor, chunks: Chunks, answer: Answe
 export async function runAtomicBatch(
   executor: Executor,
   chunks: Chunks,
-  options: object,
+  options: Omit<InputOf<'batch'>, 'requests'>,
   trace: Trace,
   answer: Answer,
 ): Promise<ErrorCode | undefined> {
   const lines: Line[] = [];
-  for await (const line of readLines(chunks)) lines.push(line);
+  for await (const line of readLines(chunks)) {
+    lines.push(line);
+    checkBatchLength(lines.length);
+  }
   let endingOf: (line: Line, index: number) => Outcome | SheafError;
   let failure: SheafError | undefined;
   try {
@@ -122,8 +146,9 @@ export async function runAtomicBatch(
       };
     };
   } catch (error) {
-    const cause = (failure = toSheafError(error));
-    const culprit = lines[cause.details.index as number];
+    const cause = toSheafError(error);
+    failure = cause;
+    const culprit = lines[Number(cause.details.index)];
     delete cause.details.index;
     const skipped = new SheafError(cause.code, `not applied, because line ${culprit?.number} failed`, {
       details: { reason: 'batch_failed', failed_line: culprit?.number },
@@ -133,6 +158,6 @@ export async function runAtomicBatch(
     if (lines.length === 0) throw cause;
   }
   for (const [index, line] of lines.entries())
-    await answer(envelopeOf(executor, line.op, trace, endingOf(line, index)), index < lines.length - 1, true);
+    await answer(envelopeOf(executor.origin, line.op, trace, endingOf(line, index)), index < lines.length - 1, true);
   return failure?.code;
 }

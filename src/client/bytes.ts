@@ -1,6 +1,6 @@
 import { Readable } from 'node:stream';
+import type { Chunks } from '../base/bytes.js';
 import { toSheafError, usage } from '../base/errors.js';
-import type { Chunks } from '../store/backend.js';
 
 /** Content whose digest is checked as it is read. Use one of the two, once. */
 export interface Bytes {

@@ -1,13 +1,13 @@
-import { existsSync } from 'node:fs';
 import { usage } from '../base/errors.js';
-import { parseMemberName } from '../document/roster.js';
+import type { Progress } from '../base/progress.js';
 import type { GitHost } from '../git/runner.js';
 import type { Credentials } from '../operations/core/caller.js';
 import type { Host } from '../operations/core/dispatch.js';
-import { noBundle } from '../store/layout.js';
 import { openStore } from '../store/open.js';
 import type { Executor } from './executor.js';
 import { LocalExecutor } from './local.js';
+import { RemoteExecutor } from './remote.js';
+import { parseServerUrl } from './server-url.js';
 
 const DEFAULT_TIMEOUT_SECONDS = 30;
 const MAX_TIMEOUT_SECONDS = 1_000_000;
@@ -17,7 +17,7 @@ export interface Settings {
   credentials: Credentials;
   timeoutMs: number;
   git: GitHost;
-  progress?: Host['progress'];
+  progress?: Progress;
 }
 
 export function parseTimeout(seconds: number = DEFAULT_TIMEOUT_SECONDS): number {
@@ -26,20 +26,14 @@ export function parseTimeout(seconds: number = DEFAULT_TIMEOUT_SECONDS): number 
   return seconds * 1000;
 }
 
-export function credentialsOf(actor: string | undefined, token: string | undefined): Credentials {
-  return { actor: actor === undefined ? undefined : parseMemberName(actor), token: token?.trim() };
+export function openHost(folder: string, { timeoutMs, git, progress }: Settings): Host {
+  return { store: openStore(folder, timeoutMs, progress), timeoutMs, git, progress };
 }
 
-export async function openHost(folder: string, { timeoutMs, git, progress }: Settings): Promise<Host> {
-  if (!existsSync(`${folder}/.sheaf`)) throw noBundle(`in ${folder}`, folder);
-  return { store: await openStore(folder, timeoutMs), timeoutMs, git, progress };
+export function connectLocal(folder: string, settings: Settings): Executor {
+  return new LocalExecutor(openHost(folder, settings), settings.credentials);
 }
 
-export async function connectLocal(folder: string, settings: Settings): Promise<Executor> {
-  return new LocalExecutor(await openHost(folder, settings), settings.credentials);
-}
-
-export async function connectRemote(url: string, { credentials, timeoutMs }: Settings): Promise<Executor> {
-  const [{ RemoteExecutor }, { parseServerUrl }] = [await import('./remote.js'), await import('./http.js')];
+export function connectRemote(url: string, { credentials, timeoutMs }: Settings): Executor {
   return new RemoteExecutor(parseServerUrl(url), credentials, timeoutMs);
 }

@@ -1,14 +1,14 @@
 import { existsSync, rmdirSync, rmSync } from 'node:fs';
 import { hasCode, SheafError, usage } from '../base/errors.js';
-import { readSettings, saveSettings } from '../git/settings.js';
-import { Call } from '../operations/core/dispatch.js';
+import { Call, localOrigin } from '../operations/core/dispatch.js';
 import { parseRequest } from '../operations/core/request.js';
 import { CREATING_OPERATIONS, DEFAULT_SCHEMA } from '../operations/upkeep/creating.js';
 import type { Origin, Outcome, Trace } from '../protocol/envelope.js';
 import { layoutOf } from '../store/layout.js';
 import { createStore } from '../store/open.js';
+import { readSettings, saveSettings } from '../store/queries/settings.js';
+import type { Snapshot } from '../store/snapshot.js';
 import { openHost, type Settings } from './connect.js';
-import { localOrigin } from './local.js';
 
 /** Tells the caller who ran the call, also where it fails. */
 type Reporter = (origin: Origin) => void;
@@ -26,7 +26,7 @@ export async function initBundle(
     database === undefined ? undefined : { url: database, schema: schema ?? DEFAULT_SCHEMA },
   );
   try {
-    const revision = await store.read(({ state }) => Promise.resolve(state.revision));
+    const revision = await store.revision();
     report?.(localOrigin(store));
     const result = {
       init: created ? ('created' as const) : ('exists' as const),
@@ -55,10 +55,10 @@ export async function cloneBundle(
   const { store, created } = await createStore(folder, settings.timeoutMs);
   let discard = false;
   try {
-    if (created) await store.write(({ sql }) => saveSettings(sql, { mode: 'clone' }));
-    else if (
-      !(await store.read(async ({ sql, state }) => state.revision === 0 && (await readSettings(sql)).mode === 'clone'))
-    ) {
+    const wasKilled = async (snapshot: Snapshot) =>
+      snapshot.state.revision === 0 && (await readSettings(snapshot)).mode === 'clone';
+    if (created) await store.write((transaction) => saveSettings(transaction, { mode: 'clone' }));
+    else if (!(await store.read(wasKilled))) {
       throw new SheafError(
         'ALREADY_EXISTS',
         `${layout.root} is already a bundle; sync --establish --join merges it with a branch`,
@@ -86,7 +86,7 @@ export async function migrateBundle(
   report?: Reporter,
 ): Promise<Outcome> {
   const request = parseRequest(CREATING_OPERATIONS, 'migrate', input);
-  const host = await openHost(folder, settings);
+  const host = openHost(folder, settings);
   return new Call(host, settings.credentials, request, trace).run().finally(() => {
     report?.(localOrigin(host.store));
     return host.store.close();

@@ -1,6 +1,5 @@
-import { hasCode, type SheafError } from '../base/errors.js';
-import type { OperationName, ReceiptOf } from '../operations/table.js';
-import { type Envelope, type Origin, type Outcome, toEnvelope, type Trace } from '../protocol/envelope.js';
+import type { InputOf, OperationName, ReceiptOf } from '../operations/table.js';
+import { type Origin, type Outcome, startTrace, type Trace } from '../protocol/envelope.js';
 
 /** A call that has taken its place in the order of calls. */
 export interface Submitted {
@@ -8,26 +7,25 @@ export interface Submitted {
 }
 
 /** Runs operations by name, on a local bundle or on a server. Calls fail with a `SheafError`. */
-export interface Executor {
-  readonly origin: Origin;
-  call<Name extends OperationName>(name: Name, input: unknown, trace?: Trace): Promise<Outcome<ReceiptOf<Name>>>;
-  /** Like `call`, but takes effect after every call whose submission has resolved, without always waiting for them. */
-  submit(name: string, input: unknown, trace: Trace): Promise<Submitted>;
-  close(): Promise<void>;
-}
+export abstract class Executor {
+  abstract readonly origin: Origin;
 
-/** A refusal that came before any bundle was reached has no executor. */
-export function originOf(executor: Pick<Executor, 'origin'> | undefined, ending: Outcome | SheafError): Origin {
-  const early =
-    hasCode(ending, 'USAGE', 'FORBIDDEN', 'NOT_FOUND', 'UNSUPPORTED_MEDIA_TYPE') && ending.revision === undefined;
-  return executor && !early ? executor.origin : { executor: 'none' };
-}
+  /** For a name and an input that come from outside. The operation checks both. */
+  abstract run(name: string, input: unknown, trace: Trace): Promise<Outcome>;
 
-export function envelopeOf(
-  executor: Pick<Executor, 'origin'> | undefined,
-  name: string,
-  trace: Trace,
-  ending: Outcome | SheafError,
-): Envelope {
-  return toEnvelope(name, originOf(executor, ending), trace, ending);
+  /**
+   * Like `run`, but takes effect after every call whose submission has resolved, without always waiting for them.
+   * Once `signal` aborts, a call that has not started never does.
+   */
+  abstract submit(name: string, input: unknown, trace: Trace, signal?: AbortSignal): Promise<Submitted>;
+
+  abstract close(): Promise<void>;
+
+  call<Name extends OperationName>(
+    name: Name,
+    input: InputOf<Name>,
+    trace = startTrace(),
+  ): Promise<Outcome<ReceiptOf<Name>>> {
+    return this.run(name, input, trace) as Promise<Outcome<ReceiptOf<Name>>>;
+  }
 }

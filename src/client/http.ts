@@ -1,9 +1,10 @@
-import http, { Agent, type ClientRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
-import { codeOf, SheafError, timedOut } from '../base/errors.js';
-import type { Chunks } from '../store/backend.js';
+import http, { type Agent, type ClientRequest, type IncomingHttpHeaders, type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { HttpsProxyAgent } from 'https-proxy-agent';
+import { getProxyForUrl } from 'proxy-from-env';
+import type { Chunks } from '../base/bytes.js';
+import { cancelled, codeOf, messageOf, SheafError, SystemFailure, timedOut, usage } from '../base/errors.js';
 import { gathered, send } from '../wire/sending.js';
-
-export { parseServerUrl } from './server-url.js';
 
 /** An idle connection is dropped before the server would drop it. */
 const KEEP_ALIVE_MS = 4000;
@@ -42,20 +43,38 @@ export class HttpClient {
   ) {}
 
   /** Resolves with the head of the reply. Fails with `NoAnswer`, or with the error of the body's own source. */
-  async post(path: string, headers: Record<string, string>, body: Body): Promise<Reply> {
-    const { Agent, request } = this.url.protocol === 'https:' ? await import('node:https') : http;
-    const outgoing = request(this.url, {
+  async post(path: string, headers: Record<string, string>, body: Body, signal?: AbortSignal): Promise<Reply> {
+    if (signal?.aborted) throw cancelled();
+    this.agent ??= this.createAgent();
+    const outgoing = (this.url.protocol === 'https:' ? https : http).request(this.url, {
       method: 'POST',
       path: this.url.pathname.replace(/\/+$/, '') + path,
       headers: Buffer.isBuffer(body) ? { ...headers, 'content-length': body.length } : headers,
-      agent: (this.agent ??= new Agent({ keepAlive: true, timeout: KEEP_ALIVE_MS })),
+      agent: this.agent,
+      signal,
     });
     return new Transfer(outgoing, this.url, Math.max(this.timeoutMs, SHORTEST_TIMEOUT_MS)).run(body);
+  }
+
+  /** `HTTPS_PROXY` and `NO_PROXY` count as they do for curl. Plain HTTP is for loopback, and would show a proxy the token. */
+  private createAgent(): Agent {
+    const options = { keepAlive: true, timeout: KEEP_ALIVE_MS };
+    if (this.url.protocol !== 'https:') return new http.Agent(options);
+    const proxy = proxyFor(this.url);
+    return proxy ? new HttpsProxyAgent(proxy, options) : new https.Agent(options);
   }
 
   close(): void {
     this.agent?.destroy();
   }
+}
+
+function proxyFor(url: URL): URL | undefined {
+  const named = getProxyForUrl(url.href);
+  if (named === '') return undefined;
+  if (URL.canParse(named) && /^https?:/.test(named)) return new URL(named);
+  // It may hold a password, so it is not repeated.
+  throw usage('HTTPS_PROXY must be an http:// or https:// URL; NO_PROXY names the hosts to reach directly');
 }
 
 /** One request and its reply. Only waits for the server are timed: a slow source or a slow reader is not its silence. */
@@ -72,10 +91,17 @@ class Transfer {
   ) {
     request.once('socket', (socket) => {
       if (request.reusedSocket) this.connected = true;
-      else socket.once(url.protocol === 'https:' ? 'secureConnect' : 'connect', () => (this.connected = true));
+      else {
+        socket.once(url.protocol === 'https:' ? 'secureConnect' : 'connect', () => {
+          this.connected = true;
+        });
+      }
     });
     this.answered = new Promise((resolve, reject) => {
-      request.on('response', (response) => resolve((this.response = response)));
+      request.on('response', (response) => {
+        this.response = response;
+        resolve(response);
+      });
       request.on('error', (error) => reject(new NoAnswer(this.explain(error), this.connected && this.hasWholeBody)));
     });
   }
@@ -138,8 +164,9 @@ class Transfer {
   private explain(error: unknown): SheafError {
     if (error instanceof SheafError) return error;
     const code = codeOf(error) ?? '';
+    if (code === 'ABORT_ERR') return cancelled();
     const report = (name: 'RUNTIME' | 'TRANSIENT', what: string, reason: string) =>
-      new SheafError(name, `${what}: ${(error as Error).message.trim() || code}`, {
+      new SystemFailure(name, `${what}: ${messageOf(error).trim() || code}`, {
         details: { reason },
         cause: error,
       });

@@ -1,50 +1,48 @@
-import { settled } from '../base/files.js';
+import { settled, succeeds } from '../base/waiting.js';
 import type { Credentials } from '../operations/core/caller.js';
-import { Call, type Host } from '../operations/core/dispatch.js';
-import { parseRequest } from '../operations/core/request.js';
-import { type OperationName, OPERATIONS, type ReceiptOf } from '../operations/table.js';
-import { type Origin, type Outcome, startTrace, type Trace } from '../protocol/envelope.js';
-import type { Store } from '../store/store.js';
-import type { Executor, Submitted } from './executor.js';
+import { Call, type Host, localOrigin } from '../operations/core/dispatch.js';
+import { hasArrivingInputs, parseRequest } from '../operations/core/request.js';
+import { OPERATIONS } from '../operations/table.js';
+import type { Origin, Outcome, Trace } from '../protocol/envelope.js';
+import { Executor, type Submitted } from './executor.js';
 
 /** Reads in one snapshot are all in memory at once. */
 const MAX_READS_TOGETHER = 64;
 
-export function localOrigin({ layout, backend }: Store): Origin {
-  return {
-    bundle: layout.name,
-    executor: 'local',
-    executor_detail: { adapter: backend.adapter, adapter_version: backend.adapterVersion },
-  };
-}
-
-export class LocalExecutor implements Executor {
+export class LocalExecutor extends Executor {
   private running: { kind: string; outcomes: Promise<unknown>[] } = { kind: 'alone', outcomes: [] };
+  private lastPrepared: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly host: Host,
     private readonly credentials: Credentials,
-  ) {}
+  ) {
+    super();
+  }
 
   get origin(): Origin {
     return localOrigin(this.host.store);
   }
 
-  async call<Name extends OperationName>(
-    name: Name,
-    input: unknown,
-    trace = startTrace(),
-  ): Promise<Outcome<ReceiptOf<Name>>> {
-    const call = new Call(this.host, this.credentials, parseRequest(OPERATIONS, name, input), trace);
-    // Whoever may be refused is told so before a long upload, not after it.
-    await call.prepare(this.credentials.token !== undefined || this.credentials.actor !== undefined);
-    return call.run() as Promise<Outcome<ReceiptOf<Name>>>;
+  async run(name: string, input: unknown, trace: Trace): Promise<Outcome> {
+    const request = parseRequest(OPERATIONS, name, input);
+    const call = new Call(this.host, this.credentials, request, trace);
+    const mayBeRefused = this.credentials.token !== undefined || this.credentials.actor !== undefined;
+    // Calls keep the order in which they were made, but none waits for another's bytes to arrive.
+    await (hasArrivingInputs(request) ? call.prepare(mayBeRefused) : this.prepareInTurn(call));
+    return call.run();
+  }
+
+  private prepareInTurn(call: Call): Promise<void> {
+    const prepared = this.lastPrepared.then(() => call.prepare(false));
+    this.lastPrepared = succeeds(prepared);
+    return prepared;
   }
 
   /** Writes that follow one another share a commit, and reads a snapshot. Anything else waits for what came before. */
-  async submit(name: string, input: unknown, trace: Trace): Promise<Submitted> {
+  async submit(name: string, input: unknown, trace: Trace, signal?: AbortSignal): Promise<Submitted> {
     const request = parseRequest(OPERATIONS, name, input);
-    const call = new Call(this.host, this.credentials, request, trace);
+    const call = new Call(this.host, this.credentials, request, trace, signal);
     await call.prepare(false);
     const kind = request.operation.kind === 'task' || request.input.shared ? 'alone' : request.operation.kind;
     const { running } = this;
@@ -57,7 +55,7 @@ export class LocalExecutor implements Executor {
       this.running = { kind, outcomes: [] };
     }
     const outcome = settled(call.run());
-    // Writes end in the order in which they began, so the last one stands for them all.
+    // Writes take effect in the order in which they began, so the last one stands for them all.
     if (kind === 'read') this.running.outcomes.push(outcome);
     else this.running.outcomes = [outcome];
     return { outcome };

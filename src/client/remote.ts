@@ -1,21 +1,21 @@
 import { hasCode, outcomeUnknown, SheafError, toSheafError } from '../base/errors.js';
-import { backOff } from '../base/waiting.js';
+import { backOff, sleep } from '../base/waiting.js';
+import { isFields } from '../document/header/fields.js';
 import { type Credentials, parseToken } from '../operations/core/caller.js';
-import { checkServable } from '../operations/core/dispatch.js';
 import type { Operation } from '../operations/core/operation.js';
-import { parseRequest } from '../operations/core/request.js';
-import { type OperationName, OPERATIONS, type ReceiptOf } from '../operations/table.js';
-import { fromEnvelope, type Origin, type Outcome, startTrace, type Trace } from '../protocol/envelope.js';
+import { checkServable, parseRequest, requestIdOf } from '../operations/core/request.js';
+import { OPERATIONS } from '../operations/table.js';
+import { fromEnvelope, type Origin, type Outcome, type Trace } from '../protocol/envelope.js';
 import { FRAMES_TYPE } from '../wire/frames.js';
-import type { Executor, Submitted } from './executor.js';
+import { Executor, type Submitted } from './executor.js';
 import { HttpClient, NoAnswer } from './http.js';
-import { decodeReply } from './reply.js';
+import { decodeReply, retryAfterOf } from './reply.js';
 import { encodeRequest } from './request-body.js';
 
 const MAX_ATTEMPTS = 4;
 
 /** Sends each operation by name, and gives back what the server's envelope says. */
-export class RemoteExecutor implements Executor {
+export class RemoteExecutor extends Executor {
   origin: Origin = { executor: 'remote' };
   private readonly http: HttpClient;
 
@@ -24,36 +24,39 @@ export class RemoteExecutor implements Executor {
     private readonly credentials: Credentials,
     private readonly timeoutMs: number,
   ) {
+    super();
     this.http = new HttpClient(url, timeoutMs);
   }
 
-  async call<Name extends OperationName>(
-    name: Name,
-    given: unknown,
-    trace = startTrace(),
-  ): Promise<Outcome<ReceiptOf<Name>>> {
+  async run(name: string, given: unknown, trace: Trace, signal?: AbortSignal): Promise<Outcome> {
     const request = parseRequest(OPERATIONS, name, given);
     checkServable(request);
     const { operation, input } = request;
-    const callersId = input.request_id as string | undefined;
+    const callersId = requestIdOf(request);
     const requestId = 'request_id' in operation.params ? (callersId ?? trace.id) : undefined;
     const ownHeaders = this.headersFor(trace);
-    const { headers, body } = await encodeRequest({ ...(given as object), request_id: requestId });
+    const { headers, body } = await encodeRequest({ ...(isFields(given) && given), request_id: requestId });
     const attempt = async () => {
-      const reply = await this.http.post(`/v1/ops/${name}`, { ...ownHeaders, ...headers }, body);
+      const reply = await this.http.post(`/v1/ops/${name}`, { ...ownHeaders, ...headers }, body, signal);
       const { envelope, content } = await decodeReply(reply, this.url.origin, (input.part ?? 'whole') === 'whole');
       const { bundle = this.origin.bundle, executor_detail = this.origin.executor_detail } = envelope;
       this.origin = { bundle, executor: 'remote', executor_detail };
+      if (envelope.error) Object.assign(envelope.error.details, retryAfterOf(reply));
       return { ...fromEnvelope(envelope), content };
     };
     const writes = !input.dry_run && (operation.kind === 'write' || operation.destructive === true);
-    const outcome = await withRetries(attempt, { canResend: Buffer.isBuffer(body), writes, requestId });
-    return (callersId === undefined ? asFirstAnswer(operation, outcome) : outcome) as Outcome<ReceiptOf<Name>>;
+    const outcome = await withRetries(attempt, {
+      canResend: Buffer.isBuffer(body),
+      writes,
+      requestId,
+      timeoutMs: this.timeoutMs,
+    });
+    return callersId === undefined ? asFirstAnswer(operation, outcome) : outcome;
   }
 
   /** Only waiting for its answer puts a call before the next one. */
-  async submit(name: string, input: unknown, trace: Trace): Promise<Submitted> {
-    return { outcome: Promise.resolve(await this.call(name as OperationName, input, trace)) };
+  async submit(name: string, input: unknown, trace: Trace, signal?: AbortSignal): Promise<Submitted> {
+    return { outcome: Promise.resolve(await this.run(name, input, trace, signal)) };
   }
 
   close(): Promise<void> {
@@ -74,11 +77,21 @@ export class RemoteExecutor implements Executor {
   }
 }
 
+interface RetryRules {
+  /** The body is in memory. */
+  canResend: boolean;
+  writes: boolean;
+  requestId: string | undefined;
+  /** The longest that a server may ask to be waited for, in all. */
+  timeoutMs: number;
+}
+
 async function withRetries(
   attempt: () => Promise<Outcome>,
-  { canResend, writes, requestId }: { canResend: boolean; writes: boolean; requestId: string | undefined },
+  { canResend, writes, requestId, timeoutMs }: RetryRules,
 ): Promise<Outcome> {
   let mayHaveLanded = false;
+  let waitedMs = 0;
   for (let attempts = 1; ; attempts++) {
     try {
       return await attempt();
@@ -86,10 +99,16 @@ async function withRetries(
       const unanswered = error instanceof NoAnswer;
       const failure = unanswered ? error.failure : toSheafError(error);
       if (writes && (unanswered ? error.delivered : failure.details.committed === 'unknown')) mayHaveLanded = true;
+      const askedMs = Number(failure.details.retry_after ?? 0) * 1000;
+      waitedMs += askedMs;
       const safeToRepeat = canResend && (!mayHaveLanded || requestId !== undefined);
-      const mayPass = failure.code === 'TRANSIENT' && failure.details.reason !== 'timeout';
-      if (!safeToRepeat || !mayPass || attempts === MAX_ATTEMPTS)
-        throw mayHaveLanded && (unanswered || !provesUnwritten(failure)) ? outcomeUnknown(failure, requestId) : failure;
+      const mayPass =
+        failure.code === 'TRANSIENT' && !['timeout', 'cancelled'].includes(String(failure.details.reason));
+      if (!safeToRepeat || !mayPass || attempts === MAX_ATTEMPTS || waitedMs > timeoutMs) {
+        const isInDoubt = mayHaveLanded && (unanswered || !provesUnwritten(failure));
+        throw isInDoubt ? outcomeUnknown(failure, requestId) : failure;
+      }
+      await sleep(askedMs);
       await backOff(attempts, 50, 1000);
     }
   }
@@ -110,7 +129,7 @@ function provesUnwritten(refusal: SheafError): boolean {
 
 /** A caller who gave no request id made one call, however often it was sent. */
 function asFirstAnswer({ secret }: Operation, outcome: Outcome): Outcome {
-  const { replayed, ...result } = outcome.result as { replayed?: true; id?: string };
+  const { replayed, ...result }: { replayed?: true; id?: string } = outcome.result;
   if (!replayed) return outcome;
   if (!secret) return { ...outcome, result };
   throw new SheafError(

@@ -1,10 +1,10 @@
 import { ByteReader } from '../base/byte-reader.js';
-import { collect } from '../base/digest.js';
+import { type Chunks, collect } from '../base/bytes.js';
 import { hasCode, SheafError, toSheafError } from '../base/errors.js';
 import { isFields } from '../document/header/fields.js';
+import { parseJson } from '../operations/core/json-forms.js';
 import type { Envelope } from '../protocol/envelope.js';
-import type { Chunks } from '../store/backend.js';
-import { DIGEST_HEADER, FRAMES_TYPE, isReportedError, parseChecked, readFirstLine, readRun } from '../wire/frames.js';
+import { DIGEST_HEADER, FRAMES_TYPE, isReportedError, readFirstLine, readRun, unchanged } from '../wire/frames.js';
 import { NoAnswer, type Reply } from './http.js';
 import { WHOLE_BYTES } from './request-body.js';
 
@@ -40,7 +40,7 @@ async function readEnvelope({ headers }: Reply, reader: ByteReader): Promise<Env
   const type = headers['content-type']?.split(';')[0];
   if (type !== 'application/json' && type !== FRAMES_TYPE) return undefined;
   try {
-    const value = parseChecked(await readFirstLine(reader, MAX_ENVELOPE_BYTES), headers[DIGEST_HEADER]);
+    const value = parseJson(unchanged(await readFirstLine(reader, MAX_ENVELOPE_BYTES), headers[DIGEST_HEADER]));
     const fits = isFields(value) && value.v === 1 && (value.ok ? isFields(value.result) : isReportedError(value.error));
     return fits ? (value as unknown as Envelope) : undefined;
   } catch (error) {
@@ -49,11 +49,25 @@ async function readEnvelope({ headers }: Reply, reader: ByteReader): Promise<Env
   }
 }
 
+/** The seconds that a reply asks the caller to wait, as a detail of its error. The header may also give a date. */
+export function retryAfterOf({ headers }: Reply): { retry_after?: number } {
+  const asked = headers['retry-after'] ?? '';
+  const seconds = /^\d+$/.test(asked) ? Number(asked) : Math.ceil((Date.parse(asked) - Date.now()) / 1000);
+  return seconds > 0 ? { retry_after: seconds } : {};
+}
+
 /** A proxy that lost its server, or its answer, cannot tell what became of the request. */
-function notSheaf({ status, headers: { location } }: Reply, origin: string): NoAnswer {
-  const code = status >= 500 || status === 429 ? 'TRANSIENT' : status === 401 ? 'AUTH_REQUIRED' : 'RUNTIME';
+function notSheaf(reply: Reply, origin: string): NoAnswer {
+  const {
+    status,
+    headers: { location },
+  } = reply;
+  const lasting = status === 401 || status === 407 ? 'AUTH_REQUIRED' : 'RUNTIME';
+  const code = status >= 500 || status === 429 ? 'TRANSIENT' : lasting;
   const message = `${origin} answered with HTTP ${status}, and not as a Sheaf server${location ? '; redirects are not followed' : ''}`;
-  const failure = new SheafError(code, message, { details: { reason: 'not_sheaf', status, location } });
+  const failure = new SheafError(code, message, {
+    details: { reason: 'not_sheaf', status, location, ...retryAfterOf(reply) },
+  });
   return new NoAnswer(failure, status < 300 || status >= 500);
 }
 

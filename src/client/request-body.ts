@@ -1,6 +1,7 @@
-import { collect, versionOf } from '../base/digest.js';
+import { asChunks, collect, wholeIfSmall } from '../base/bytes.js';
+import { versionOf } from '../base/digest.js';
 import { isFields } from '../document/header/fields.js';
-import { bytesOf } from '../operations/core/byte-params.js';
+import { bytesOf, isIterable } from '../operations/core/byte-params.js';
 import { jsonTooLarge, MAX_JSON_BYTES } from '../operations/core/json-forms.js';
 import { DIGEST_HEADER, framedContent, framedFiles, frameLine, FRAMES_TYPE } from '../wire/frames.js';
 import type { Body } from './http.js';
@@ -16,36 +17,16 @@ export interface RequestBody {
 
 /** An operation's input as JSON or, where it has bytes of its own, as frames. */
 export async function encodeRequest({ content, files, ...input }: Record<string, unknown>): Promise<RequestBody> {
-  const requests = input.requests as unknown[] | undefined;
-  const json = frameLine({ ...input, requests: requests && (await allInBase64(requests)) });
+  const { requests } = input;
+  const json = frameLine({ ...input, requests: Array.isArray(requests) ? await allInBase64(requests) : undefined });
   if (json.length > MAX_JSON_BYTES) throw jsonTooLarge();
-  const frames = files
-    ? framedFiles(json, files as AsyncIterable<unknown>)
-    : (content ?? null) !== null && framedContent(json, content);
+  let frames;
+  if (isIterable(files)) frames = framedFiles(json, files);
+  else if (content !== undefined && content !== null) frames = framedContent(json, content);
   return {
     headers: { 'content-type': frames ? FRAMES_TYPE : 'application/json', [DIGEST_HEADER]: versionOf(json) },
-    body: frames ? await wholeIfSmall(frames) : json,
+    body: frames ? await wholeIfSmall(frames, WHOLE_BYTES) : json,
   };
-}
-
-async function wholeIfSmall(chunks: AsyncGenerator<Uint8Array>): Promise<Body> {
-  const start: Uint8Array[] = [];
-  let size = 0;
-  for (let next = await chunks.next(); !next.done; next = await chunks.next()) {
-    if ((size += next.value.length) > WHOLE_BYTES) return resumed([...start, next.value], chunks);
-    // The source may use a chunk's memory again.
-    start.push(Buffer.from(next.value));
-  }
-  return Buffer.concat(start);
-}
-
-async function* resumed(start: Uint8Array[], rest: AsyncGenerator<Uint8Array>): AsyncGenerator<Uint8Array> {
-  try {
-    yield* start.splice(0);
-    yield* rest;
-  } finally {
-    await rest.return(undefined);
-  }
 }
 
 /** The requests of an atomic batch, and their files, carry their bytes in base64. */
@@ -58,7 +39,6 @@ async function allInBase64(items: Iterable<unknown> | AsyncIterable<unknown>): P
 async function inBase64({ content, ...item }: Record<string, unknown>): Promise<object> {
   if (Array.isArray(item.files)) item.files = await allInBase64(item.files);
   if (content === undefined || content === null) return item;
-  const source = bytesOf(content, 'content');
-  const bytes = await collect(source instanceof Uint8Array ? [source] : source);
+  const bytes = await collect(asChunks(bytesOf(content, 'content')));
   return { ...item, content_base64: bytes.toString('base64') };
 }

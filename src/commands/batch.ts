@@ -1,8 +1,9 @@
+import { asChunks } from '../base/bytes.js';
 import { EXIT_STATUS, usage } from '../base/errors.js';
-import { commandFor } from '../cli/command.js';
-import { chunksOf, openInput } from '../cli/inputs.js';
+import { commandFor, type CommandInput } from '../cli/command.js';
+import { openInput } from '../cli/inputs.js';
 import { isTerminal, print, STDIN, STDOUT } from '../cli/terminal.js';
-import type { Answer } from '../client/batch.js';
+import { type Answer, runAtomicBatch, runBatch } from '../client/batch.js';
 import { envelopeLine } from '../protocol/json.js';
 
 const OUTPUT_CHARACTERS = 256 * 1024;
@@ -16,13 +17,12 @@ export const batch = commandFor('batch', {
     `echo '{"op":"doc.read","id":"notes/fern"}' | sheaf batch -`,
     'batch requests.jsonl --atomic --request-id nightly-42',
   ],
-  async run(invocation) {
-    const { file, atomic, ...options } = invocation.input as { file?: string; atomic?: true };
+  async run(invocation, { file, atomic, ...options }: CommandInput<'batch', { file?: string; atomic?: true }>) {
     if (!atomic && Object.keys(options).length > 0)
       throw usage('--request-id and --shared go with --atomic; without it, each request carries its own');
     if (file === undefined && isTerminal(STDIN)) throw usage('name a file of requests, or - to type them');
-    const executor = await invocation.executor();
-    const chunks = chunksOf(openInput(invocation.terminal, file ?? '-'));
+    const executor = invocation.executor();
+    const chunks = asChunks(openInput(invocation.terminal, file ?? '-').content);
     let lines = '';
     const answer: Answer = (envelope, more, idle) => {
       invocation.committed ||= envelope.prev_revision !== undefined && envelope.prev_revision !== envelope.revision;
@@ -32,7 +32,6 @@ export const batch = commandFor('batch', {
       lines = '';
       return print(STDOUT, ready, !idle);
     };
-    const { runAtomicBatch, runBatch } = await import('../client/batch.js');
     const failure = await (atomic
       ? runAtomicBatch(executor, chunks, options, invocation.trace, answer)
       : runBatch(executor, chunks, answer));

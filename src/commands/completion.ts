@@ -1,6 +1,5 @@
-import { candidates } from '../cli/candidates.js';
 import type { Command } from '../cli/command.js';
-import { print, STDOUT, type Terminal } from '../cli/terminal.js';
+import { print, STDOUT } from '../cli/terminal.js';
 import { choice } from '../operations/core/params.js';
 
 const ASK = 'sheaf --get-yargs-completions';
@@ -37,19 +36,9 @@ export const completion: Command = {
   operands: ['[shell]'],
   choices: { '[shell]': SHELLS },
   examples: ['source <(sheaf completion bash)', 'sheaf completion fish > ~/.config/fish/completions/sheaf.fish'],
-  async run({ input, terminal }) {
+  async run({ terminal }, input: { shell?: string }) {
     const shell = input.shell ?? /(zsh|fish)$/.exec(terminal.env.SHELL ?? '')?.[1] ?? 'bash';
     await print(STDOUT, SCRIPTS[choice('', SHELLS).parse(shell, 'the shell')]);
     return 0;
   },
 };
-
-/** Answers a completion script. The arguments are the words of the command line up to the cursor, as typed. */
-export async function complete(commands: readonly Command[], terminal: Terminal): Promise<number> {
-  const words = terminal.args.map((word) => word.replace(/^['"]|['"]$|\\(.)/g, '$1'));
-  const args = /(?:^|\/)sheaf(?:\.cjs)?$/.test(words[0] ?? '') ? words.slice(1) : words;
-  const found = await candidates(commands, { ...terminal, args });
-  // A shell that has stopped listening wants no error either.
-  await print(STDOUT, found.map((word) => `${word}\n`).join('')).catch(() => undefined);
-  return 0;
-}

@@ -1,5 +1,6 @@
 import { usage } from '../base/errors.js';
 import { type Command, commandOver } from '../cli/command.js';
+import { cloneBundle, initBundle, migrateBundle } from '../client/creating.js';
 import { CREATING_OPERATIONS, DATABASE } from '../operations/upkeep/creating.js';
 
 export const init: Command = {
@@ -10,14 +11,8 @@ export const init: Command = {
   },
   writes: true,
   examples: ['init', 'init --dir ~/notes', 'init --database postgres://sheaf@db.example.com/team --schema handbook'],
-  async run(invocation) {
-    const folder = invocation.selectedFolder('init') ?? '.';
-    return (await import('../client/creating.js')).initBundle(
-      folder,
-      invocation.input,
-      invocation.timeoutMs,
-      invocation.report,
-    );
+  run(invocation, input: { database?: string; schema?: string }) {
+    return initBundle(invocation.selectedFolder('init') ?? '.', input, invocation.timeoutMs, invocation.report);
   },
 };
 
@@ -31,14 +26,12 @@ function folderNamedAfter(url: string): string {
 export const clone = commandOver('clone', () => CREATING_OPERATIONS.clone, {
   operands: ['<url>', '[folder]'],
   examples: ['clone git@example.com:team/notes.git', 'clone https://example.com/team/site.git . --branch main'],
-  async run(invocation) {
-    const { folder, ...input } = invocation.input as { url: string; folder?: string };
+  run(invocation, { folder, ...input }: { url: string; folder?: string }) {
     if (folder !== undefined && invocation.text('dir') !== undefined)
       throw usage('name the folder once, with or without --dir');
     if (folder === '') throw usage('the folder is empty text');
     const selected =
       folder === undefined || invocation.text('remote') !== undefined ? invocation.selectedFolder('clone') : undefined;
-    const { cloneBundle } = await import('../client/creating.js');
     return cloneBundle(
       folder ?? selected ?? folderNamedAfter(input.url),
       input,
@@ -51,11 +44,10 @@ export const clone = commandOver('clone', () => CREATING_OPERATIONS.clone, {
 
 export const migrate = commandOver('migrate', () => CREATING_OPERATIONS.migrate, {
   examples: ['migrate --database postgres://sheaf@db.example.com/team'],
-  async run(invocation) {
-    const { migrateBundle } = await import('../client/creating.js');
+  run(invocation, input) {
     return migrateBundle(
       invocation.bundleFolder('migrate'),
-      invocation.input,
+      input,
       invocation.settings(),
       invocation.trace,
       invocation.report,

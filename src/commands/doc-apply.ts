@@ -1,9 +1,13 @@
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { collect } from '../base/bytes.js';
+import { versionOf } from '../base/digest.js';
 import { codeOf, SheafError } from '../base/errors.js';
-import { settled } from '../base/files.js';
+import { settled } from '../base/waiting.js';
 import type { Command, Flags } from '../cli/command.js';
-import { readDocumentBytes } from '../cli/inputs.js';
-import { integer } from '../operations/core/params.js';
+import { applyTo } from '../client/apply.js';
+import { DOCUMENT_LIMIT } from '../document/text.js';
+import { checkInteger, flag, integer } from '../operations/core/params.js';
 import { OPERATIONS } from '../operations/table.js';
 
 /** The flags of `promote` that an edit of a whole document passes on. */
@@ -17,13 +21,12 @@ export function editFlags(...more: string[]): Flags {
 }
 
 async function filter([program = '', ...args]: readonly string[], document: Buffer): Promise<Buffer> {
-  const { spawn } = await import('node:child_process');
   const child = spawn(program, args, { stdio: ['pipe', 'pipe', 'inherit'] });
   const ended = settled(once(child, 'close') as Promise<[number | null, string | null]>);
   // A filter need not read all of its input; its exit status says how it did.
   child.stdin.on('error', () => undefined).end(document);
   try {
-    const output = await readDocumentBytes(child.stdout);
+    const output = await collect(child.stdout, DOCUMENT_LIMIT);
     const [exit_code, signal] = await ended;
     if (exit_code === 0) return output;
     throw new SheafError('RUNTIME', `${program} ended with ${signal ?? `status ${exit_code}`}, so nothing was stored`, {
@@ -46,24 +49,19 @@ export const docApply: Command = {
   get flags() {
     return {
       retries: integer('How often to run it again; by default until --timeout'),
+      force: flag('Store the output even if the frontmatter is gone from it'),
       ...editFlags('expected_version', 'expected_revision'),
     };
   },
   examples: ["doc apply notes/fern -- sed 's/shade/sun/'", 'doc apply notes/fern --retries 3 -- tr -s " "'],
-  async run(invocation) {
-    const { id, command, retries, ...options } = invocation.input as {
-      id: string;
-      command: string[];
-      retries?: string;
-    };
-    const [{ applyTo }, { versionOf }] = [await import('../client/apply.js'), await import('../base/digest.js')];
+  run(invocation, { id, command, retries, ...options }: { id: string; command: string[]; retries?: string }) {
     const settings = {
       ...options,
       intent: versionOf(JSON.stringify(command)),
-      retries: retries === undefined ? undefined : integer('').parse(retries, 'retries'),
+      retries: retries === undefined ? undefined : checkInteger(retries, 'retries'),
     };
     return applyTo(
-      await invocation.executor(),
+      invocation.executor(),
       id,
       (document) => filter(command, document),
       settings,

@@ -1,4 +1,4 @@
-import { commandFor } from '../cli/command.js';
+import { commandFor, type CommandInput } from '../cli/command.js';
 import { writeOutput } from '../cli/outputs.js';
 import { print, STDOUT } from '../cli/terminal.js';
 import { textOf } from '../document/header/fields.js';
@@ -19,17 +19,15 @@ export const docRead = commandFor('doc.read', {
     'sheaf doc read notes/fern --out - | sha256sum',
     'doc read notes/fern --field title',
   ],
-  async run(invocation) {
-    const { input } = invocation;
-    const mode = atMostOne(input, 'out', 'body_out', 'rendered_out', 'field') as
-      keyof typeof PARTS | 'field' | undefined;
+  async run(invocation, input: CommandInput<'doc.read', Partial<Record<keyof typeof PARTS, string>>>) {
+    const mode = atMostOne(input, 'out', 'body_out', 'rendered_out', 'field');
     if (mode === undefined) return invocation.call('doc.read', input);
     if (mode === 'field') {
       const { value = null } = (await invocation.call('doc.read', input)).result;
       return print(STDOUT, `${textOf(value)}\n`).then(() => 0);
     }
     const outcome = await invocation.call('doc.read', { ...input, [mode]: undefined, part: PARTS[mode] });
-    await writeOutput(input[mode] as string, outcome.content ?? []);
+    await writeOutput(input[mode] ?? '-', outcome.content ?? []);
     return outcome;
   },
 });

@@ -10,8 +10,8 @@ export const list = commandFor('list', {
 export const search = commandFor('search', {
   operands: ['<words>...'],
   examples: ['search shade', `search '"likes shade"' 'fern*' --tag plant`],
-  run: (invocation) =>
-    invocation.call('search', { ...invocation.input, words: (invocation.input.words as string[]).join(' ') }),
+  run: (invocation, { words, ...input }: { words: string[] }) =>
+    invocation.call('search', { ...input, words: words.join(' ') }),
 });
 
 export const status = commandFor('status', { examples: ['status', 'status --check'] });

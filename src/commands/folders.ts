@@ -1,38 +1,22 @@
 import { commandFor } from '../cli/command.js';
+import { exportFolder, type ExportOptions } from '../folder/export.js';
+import { importFolder, type ImportOptions } from '../folder/import.js';
 
-export const importFolder = commandFor('import', {
+export const importCommand = commandFor('import', {
   summary: 'Store every file of a folder, as one atomic write',
   operands: ['<folder>'],
   without: ['files', 'exported'],
   flags: { hidden: { form: 'flag', about: 'Also take files and folders whose names start with a dot' } },
   examples: ['import ./handbook --prefix handbook', 'import ./edited --delete --dry-run'],
-  async run(invocation) {
-    const { folder, ...options } = invocation.input as { folder: string };
-    const executor = await invocation.executor();
-    return (await import('../folder/import.js')).importFolder(
-      executor,
-      folder,
-      options,
-      invocation.trace,
-      invocation.progress,
-    );
-  },
+  run: (invocation, { folder, ...options }: ImportOptions & { folder: string }) =>
+    importFolder(invocation.executor(), folder, options, invocation.trace, invocation.progress),
 });
 
-export const exportFolder = commandFor('export', {
+export const exportCommand = commandFor('export', {
   summary: 'Write every object into a folder, which can be edited and imported again',
   operands: ['<folder>'],
   flags: { force: { form: 'flag', about: 'Replace and remove files that were edited, or that no export wrote' } },
   examples: ['export ./edited', 'export ./site --prefix handbook'],
-  async run(invocation) {
-    const { folder, ...options } = invocation.input as { folder: string };
-    const executor = await invocation.executor();
-    return (await import('../folder/export.js')).exportFolder(
-      executor,
-      folder,
-      options,
-      invocation.trace,
-      invocation.progress,
-    );
-  },
+  run: (invocation, { folder, ...options }: ExportOptions & { folder: string }) =>
+    exportFolder(invocation.executor(), folder, options, invocation.trace, invocation.progress),
 });

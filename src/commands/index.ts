@@ -7,7 +7,7 @@ import { docEdit } from './doc-edit.js';
 import { docRead } from './doc-read.js';
 import { docUpdate, docWrite } from './doc-write.js';
 import { linkAdd, linkList, linkShow, list, search, status } from './finding.js';
-import { exportFolder, importFolder } from './folders.js';
+import { exportCommand, importCommand } from './folders.js';
 import { changes, docDiff, docHistory, history, restore, revert } from './history.js';
 import { login, logout } from './login.js';
 import { mcp } from './mcp.js';
@@ -20,7 +20,7 @@ import { upkeepCommands } from './upkeep.js';
 /** The commands under the headings that help shows. */
 export const COMMAND_GROUPS: Record<string, readonly Command[]> = {
   Documents: [init, docWrite, docRead, docUpdate, docApply, docEdit, docMove, docDelete, docHistory, docDiff],
-  'Files and folders': [promote, pull, deleteObject, importFolder, exportFolder],
+  'Files and folders': [promote, pull, deleteObject, importCommand, exportCommand],
   Finding: [list, blobs, search, linkAdd, linkShow, linkList, status],
   'History and scripting': [history, restore, revert, changes, batch],
   Sharing: [clone, ...sharingCommands],

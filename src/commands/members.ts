@@ -7,7 +7,7 @@ export const memberCommands = [
     examples: ['member add ops --role admin', 'member add nightly --role writer'],
   }),
   commandFor('member.set-role', { operands: ['<name>', '<role>'], examples: ['member set-role nightly reader'] }),
-  commandFor('member.remove', { operands: ['<name>'], examples: ['member remove nightly'] }),
+  commandFor('member.remove', { risky: true, operands: ['<name>'], examples: ['member remove nightly'] }),
   commandFor('member.history', { examples: ['member history'] }),
   commandFor('whoami', { examples: ['whoami', 'whoami --actor nightly'] }),
   commandFor('token.create', {
@@ -15,5 +15,5 @@ export const memberCommands = [
     examples: ['token create nightly --role reader --prefix handbook --expires-in 7d'],
   }),
   commandFor('token.list', { examples: ['token list'] }),
-  commandFor('token.revoke', { operands: ['<id>'], examples: ['token revoke 3fa85f645717'] }),
+  commandFor('token.revoke', { risky: true, operands: ['<id>'], examples: ['token revoke 3fa85f645717'] }),
 ];

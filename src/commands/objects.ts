@@ -1,4 +1,4 @@
-import { commandFor } from '../cli/command.js';
+import { commandFor, type CommandInput } from '../cli/command.js';
 import { openInput } from '../cli/inputs.js';
 import { isStdout, writeOutput } from '../cli/outputs.js';
 import { isDocumentKey } from '../document/keys.js';
@@ -13,8 +13,7 @@ export const promote = commandFor('promote', {
     'promote map.png --doc-key img/map.png',
     'sheaf doc read notes/fern --out - | sheaf promote - --doc-key notes/copy.md',
   ],
-  run(invocation) {
-    const { file, ...input } = invocation.input as { file: string; doc_key: string };
+  run(invocation, { file, ...input }: CommandInput<'promote', { file: string }>) {
     const { content: source, piped, size = 0 } = openInput(invocation.terminal, file);
     if (size > MAX_DOCUMENT_BYTES && isDocumentKey(input.doc_key)) throw documentTooLarge();
     const content = source instanceof Uint8Array ? source : invocation.counted('Storing', source, size);
@@ -25,8 +24,7 @@ export const promote = commandFor('promote', {
 export const pull = commandFor('pull', {
   flags: { out: { form: 'text', about: 'The file to write; - is stdout', required: true } },
   examples: ['pull --doc-key img/map.png --out copy.png', 'sheaf pull --doc-key img/map.png --out - | wc -c'],
-  async run(invocation) {
-    const { out, ...input } = invocation.input as { out: string };
+  async run(invocation, { out, ...input }: CommandInput<'pull', { out: string }>) {
     const outcome = await invocation.call('pull', input);
     const { content = [], result } = outcome;
     // Progress would be drawn over whatever the reader of a pipe shows.
@@ -35,8 +33,12 @@ export const pull = commandFor('pull', {
   },
 });
 
-export const deleteObject = commandFor('delete', { examples: ['delete --doc-key notes/copy.md'] });
-export const docDelete = commandFor('doc.delete', { operands: ['<id>'], examples: ['doc delete logs/today'] });
+export const deleteObject = commandFor('delete', { risky: true, examples: ['delete --doc-key notes/copy.md'] });
+export const docDelete = commandFor('doc.delete', {
+  risky: true,
+  operands: ['<id>'],
+  examples: ['doc delete logs/today'],
+});
 export const docMove = commandFor('doc.move', {
   operands: ['<id>', '<new-id>'],
   examples: ['doc move notes/moss plants/moss'],

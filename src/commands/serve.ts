@@ -1,21 +1,27 @@
+import { succeeds } from '../base/waiting.js';
 import type { Command } from '../cli/command.js';
 import { print, STDERR } from '../cli/terminal.js';
 import { openHost } from '../client/connect.js';
-import { localOrigin } from '../client/local.js';
-import { integer, invalid } from '../operations/core/params.js';
+import { localOrigin } from '../operations/core/dispatch.js';
+import { checkInteger, invalid } from '../operations/core/params.js';
+import { startServer } from '../server/serve.js';
 
 const LOG_DELAY_MS = 10;
 const MAX_UNWRITTEN_LOG = 4 * 1024 * 1024;
 
 /** Writes lines in batches and in the background. A log that nobody reads is dropped rather than stalling requests. */
 function createLog() {
-  let [lines, writing] = ['', Promise.resolve()];
-  const flush = () =>
-    (writing = writing.then(() => {
-      const ready = lines;
-      lines = '';
-      return print(STDERR, ready, true).catch(() => undefined);
-    }));
+  let lines = '';
+  let writing = Promise.resolve(true);
+  const writeAll = () => {
+    const ready = lines;
+    lines = '';
+    return succeeds(print(STDERR, ready, true));
+  };
+  const flush = () => {
+    writing = writing.then(writeAll);
+    return writing;
+  };
   const add = (line: string) => {
     if (lines === '') setTimeout(() => void flush(), LOG_DELAY_MS);
     if (lines.length < MAX_UNWRITTEN_LOG) lines += line;
@@ -31,18 +37,18 @@ export const serve: Command = {
     port: { form: 'integer', about: 'The port; 0 picks a free one (default 4818)' },
   },
   examples: ['serve', 'serve --port 0 --json'],
-  async run(invocation) {
-    const { host: hostname = '127.0.0.1', port: typed = 4818 } = invocation.input as { host?: string; port?: string };
-    const port = integer('').parse(typed, 'port');
+  async run(invocation, input: { host?: string; port?: string }) {
+    const hostname = input.host ?? '127.0.0.1';
+    const port = checkInteger(input.port ?? 4818, 'port');
     if (port > 65_535) throw invalid('port', 'at most 65535');
     if (hostname === '') throw invalid('host', 'an address; 0.0.0.0 is all of them');
-    const host = await openHost(invocation.bundleFolder('serve'), invocation.settings());
+    const host = openHost(invocation.bundleFolder('serve'), invocation.settings());
     const log = createLog();
     try {
-      const revision = await host.store.read(({ state }) => Promise.resolve(state.revision));
+      const revision = await host.store.revision();
       invocation.report(localOrigin(host.store));
       const stopRequested = invocation.terminal.stopRequested();
-      const server = await (await import('../server/serve.js')).startServer(host, hostname, port, log.add);
+      const server = await startServer(host, hostname, port, log.add);
       await invocation.announce({
         result: { serve: 'listening', url: server.url, root: host.store.layout.root },
         revision,

@@ -1,5 +1,5 @@
 import { usage } from '../base/errors.js';
-import { commandFor } from '../cli/command.js';
+import { commandFor, type CommandInput } from '../cli/command.js';
 import { openInput } from '../cli/inputs.js';
 import { ALLOW_EMPTY } from './doc-write.js';
 
@@ -9,10 +9,10 @@ export const sharingCommands = [
       status: { form: 'flag', about: 'Show what is unpublished, incoming and in conflict, and change nothing' },
     },
     examples: ['sync --establish --url git@example.com:team/notes.git', 'sync', 'sync --status'],
-    run(invocation) {
-      const { status, ...input } = invocation.input;
+    risky: true,
+    run(invocation, { status, ...input }: CommandInput<'sync', { status?: true }>) {
       if (status && Object.keys(input).length > 0) throw usage('--status goes with no other flag of sync');
-      return invocation.call(status ? 'sync.status' : 'sync', input);
+      return status ? invocation.call('sync.status', {}) : invocation.call('sync', input);
     },
   }),
   commandFor('conflict.list', { examples: ['conflict list'] }),
@@ -22,8 +22,7 @@ export const sharingCommands = [
     without: ['content'],
     flags: { file: { form: 'text', about: 'Store this file in place of both sides; - is stdin' }, ...ALLOW_EMPTY },
     examples: ['conflict resolve notes/fern.md --theirs', 'conflict resolve notes/fern.md --file merged.md'],
-    run(invocation) {
-      const { file, ...input } = invocation.input as { file?: string };
+    run(invocation, { file, ...input }: CommandInput<'conflict.resolve', { file?: string }>) {
       const source = file === undefined ? undefined : openInput(invocation.terminal, file);
       return invocation.call('conflict.resolve', { allow_empty: !source?.piped, ...input, content: source?.content });
     },

@@ -2,7 +2,7 @@ import { SheafError, usage } from '../base/errors.js';
 
 export const ROSTER_KEY = '.sheaf/members.yaml';
 
-const MAX_KEY_BYTES = 1024;
+export const MAX_KEY_BYTES = 1024;
 const MAX_SEGMENT_BYTES = 255;
 // Git refuses these spellings because some file system takes them for `.git`.
 const GIT_FOLDER = /^(?:\.git|git~1)[. ]*(?::|$)/i;
@@ -53,8 +53,7 @@ export function isReservedName(segment: string): boolean {
 
 /** The key of the document that an id names. A typed `.md` is accepted. */
 export function parseId(id: string): string {
-  if (isDocumentKey(id)) return parseKey(id);
-  return parseKey(`${parseKey(id)}.md`);
+  return parseKey(keyOfId(parseKey(id)));
 }
 
 /** A folder as a prefix of keys: `pub` and `pub/` both give `pub/`, and no folder gives the empty text. */
@@ -63,27 +62,42 @@ export function parseFolder(folder: string): string {
 }
 
 export function isDocumentKey(key: string): boolean {
-  return /\.md$/i.test(key);
+  return /\.(?:md|markdown|mdx)$/i.test(key);
 }
 
+/** `GUIDE.MD` and `GUIDE.md` are two spellings of the document `GUIDE`. This is the second. */
+export function usualSpelling(key: string): string {
+  return key.replace(/\.md$/i, '.md');
+}
+
+/** The keys under which one object may be filed. */
+export function spellingsOf(key: string): string[] {
+  if (!/\.md$/i.test(key)) return [key];
+  return ['md', 'MD', 'Md', 'mD'].map((ending) => key.slice(0, -ending.length) + ending);
+}
+
+export function sameObject(a: string, b: string): boolean {
+  return a === b || usualSpelling(a) === usualSpelling(b);
+}
+
+/** The key without `.md` where that reads back as the same key, and otherwise the whole key, as for `Plan.md.md`. */
 export function idOf(documentKey: string): string {
-  return documentKey.slice(0, -'.md'.length);
+  const key = usualSpelling(documentKey);
+  if (!key.endsWith('.md')) return key;
+  const stem = key.slice(0, -'.md'.length);
+  const name = stem.slice(stem.lastIndexOf('/') + 1);
+  const readsBack = !isDocumentKey(stem) && !['', '.', '..'].includes(name) && !isGitName(name);
+  return readsBack ? stem : key;
+}
+
+/** The inverse of `idOf`. */
+export function keyOfId(id: string): string {
+  return isDocumentKey(id) ? id : `${id}.md`;
 }
 
 /** What users call an object: a document's id, or a blob's key. */
 export function nameOf(key: string): string {
   return isDocumentKey(key) ? idOf(key) : key;
-}
-
-/** An id as it must be typed to reach this document, even where the id itself ends in `.md` or is no valid key. */
-export function typedId(documentKey: string): string {
-  const id = idOf(documentKey);
-  return isDocumentKey(id) || keyFault(id) ? documentKey : id;
-}
-
-/** `GUIDE.MD` and `GUIDE.md` are two spellings of the document `GUIDE`. */
-export function sameObject(a: string, b: string): boolean {
-  return a === b || (isDocumentKey(a) && isDocumentKey(b) && idOf(a) === idOf(b));
 }
 
 /** Equal for keys that differ only by letter case. Going through upper case joins the two lower-case sigmas. */
@@ -105,5 +119,5 @@ export function foldersOf(key: string): string[] {
 
 /** `index.md` and `log.md` describe their folder: they need no type, and nothing has to link to them. */
 export function isFolderPage(id: string): boolean {
-  return /(?:^|\/)(?:index|log)$/.test(id);
+  return /(?:^|\/)(?:index|log)(?:\.markdown|\.mdx)?$/.test(id);
 }

@@ -1,3 +1,4 @@
+import mime from 'mime';
 import { isDocumentKey, ROSTER_KEY } from './keys.js';
 
 export const DOCUMENT_TYPE = 'text/markdown';
@@ -14,8 +15,12 @@ export function fixedType(key: string): string | undefined {
   return isDocumentKey(key) ? DOCUMENT_TYPE : undefined;
 }
 
-export async function defaultType(key: string): Promise<string> {
+/** The type that the extension of a key stands for, if it has a known one. */
+export function typeByExtension(key: string): string | undefined {
   const extension = /[^/]\.([^./]+)$/.exec(key)?.[1];
-  const known = fixedType(key) ?? (extension && (await import('mime')).default.getType(extension));
-  return known ?? 'application/octet-stream';
+  return extension === undefined ? undefined : (mime.getType(extension) ?? undefined);
+}
+
+export function defaultType(key: string): string {
+  return fixedType(key) ?? typeByExtension(key) ?? 'application/octet-stream';
 }

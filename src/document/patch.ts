@@ -14,18 +14,19 @@ export interface Patch {
   append?: string;
 }
 
-/** Changes only the bytes of what the patch names. */
-export function patchDocument(text: string, patch: Patch): string {
+/** Changes only the bytes of what the patch names. The fields are those that the new text reads as. */
+export function patchDocument(text: string, patch: Patch): { text: string; fields: Fields } {
   const { fields = [], addTags = [], removeTags = [], append = '' } = patch;
   const sections = splitSections(text);
   const eol = lineEnding(text);
-  const wanted = withTags(withValues(parseHeader(sections.header).fields, fields), addTags, removeTags);
-  const header = spliceFields(sections.header, wanted, eol);
+  const parsed = parseHeader(sections.header);
+  const wanted = withTags(withValues(parsed.fields, fields), addTags, removeTags);
+  const { header, fields: patched } = spliceFields(sections.header, wanted, eol, parsed);
   const body = appended(patch.body ?? sections.body, append, eol);
   // A body that opens with a rule would be taken for a header, unless one stands before it.
   const needsFences = sections.open === '' && (header !== '' || findSections(body)?.open !== '');
   const fences = needsFences ? { open: `---${eol}`, close: `---${eol}` } : {};
-  return joinSections({ ...sections, ...fences, header, body });
+  return { text: joinSections({ ...sections, ...fences, header, body }), fields: patched };
 }
 
 /** A new document with these fields and this body. */

@@ -1,6 +1,7 @@
 import { usage } from '../base/errors.js';
 import { isFields } from './header/fields.js';
 import { hasControlCharacter } from './keys.js';
+import { mapSides } from './merge/sides.js';
 
 /** From the lowest to the highest. */
 export const ROLES = ['reader', 'writer', 'admin'] as const;
@@ -14,6 +15,10 @@ export interface Member {
 }
 
 const MAX_NAME_LENGTH = 128;
+
+export function roleNamed(name: unknown): Role | undefined {
+  return ROLES.find((role) => role === name);
+}
 
 export function allows(held: Role, needed: Role): boolean {
   return ROLES.indexOf(held) >= ROLES.indexOf(needed);
@@ -49,7 +54,11 @@ export function formatRoster(members: readonly Member[]): Buffer {
 export function readStoredRoster(bytes: Buffer): Member[] {
   const text = (scalar = '') => (scalar.startsWith('"') ? (JSON.parse(scalar) as string) : scalar);
   const entries = bytes.toString().matchAll(/^ {2}- name: (.*)\n {4}role: (.*)\n {4}id: (.*)$/gm);
-  return [...entries].map(([, name, role, id]) => ({ name: text(name), role: role as Role, id: text(id) }));
+  return [...entries].map(([, name, role, id]) => ({
+    name: text(name),
+    role: roleNamed(role) ?? 'reader',
+    id: text(id),
+  }));
 }
 
 /** Checks a roster that came from outside, already parsed. An entry that was written by hand may have no id. */
@@ -58,7 +67,7 @@ export function checkRoster(parsed: unknown, idFor: (name: string) => string): M
   if (!Array.isArray(entries)) throw usage('it has no list of members');
   const members = entries.map((entry): Member => {
     const { name, role, id } = isFields(entry) ? entry : {};
-    const known = ROLES.find((candidate) => candidate === role);
+    const known = roleNamed(role);
     if (typeof name !== 'string' || !known)
       throw usage('each member needs a name and a role of reader, writer or admin');
     return { name: parseMemberName(name), role: known, id: typeof id === 'string' ? parseMemberName(id) : idFor(name) };
@@ -74,21 +83,23 @@ export function mergeRosters(
   ours: Member[],
   theirs: Member[],
 ): { members: Member[]; overruled: string[] } {
-  const [before, mine, yours] = [base, ours, theirs].map((side) => new Map(side.map((member) => [member.id, member])));
+  const roleIn = (side: readonly Member[]) => new Map(side.map(({ id, role }) => [id, role]));
+  const roles = mapSides({ base, ours, theirs }, roleIn);
   const merged = new Map<string, Member>();
   const overruled = new Set<string>();
   // Theirs go first, so that a name which both sides added keeps the id that is already shared.
-  for (const member of [...theirs, ...ours.filter(({ id }) => !yours?.has(id))]) {
-    const [old, a, b] = [before, mine, yours].map((side) => side?.get(member.id)?.role);
-    if (old && (!a || !b)) {
-      if ((a ?? b) !== old) overruled.add(member.name);
+  for (const member of [...theirs, ...ours.filter(({ id }) => !roles.theirs.has(id))]) {
+    const role = mapSides(roles, (side) => side.get(member.id));
+    const isRemoved = role.base !== undefined && (role.ours === undefined || role.theirs === undefined);
+    if (isRemoved) {
+      if (member.role !== role.base) overruled.add(member.name);
       continue;
     }
-    const changed = [a, b].filter((role): role is Role => role !== undefined && role !== old);
-    const twin = merged.get(member.name);
-    const roles = [...(changed.length > 0 ? changed : [member.role]), ...(twin ? [twin.role] : [])];
-    if (new Set(roles).size > 1) overruled.add(member.name);
-    merged.set(member.name, { ...(twin ?? member), role: roles.reduce(lowerRole) });
+    const newRoles = [role.ours, role.theirs].filter((each): each is Role => each !== undefined && each !== role.base);
+    const namesake = merged.get(member.name);
+    const wanted = [...(newRoles.length > 0 ? newRoles : [member.role]), ...(namesake ? [namesake.role] : [])];
+    if (new Set(wanted).size > 1) overruled.add(member.name);
+    merged.set(member.name, { ...(namesake ?? member), role: wanted.reduce(lowerRole) });
   }
   return { members: [...merged.values()], overruled: [...overruled] };
 }

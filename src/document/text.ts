@@ -1,13 +1,18 @@
 import { isUtf8 } from 'node:buffer';
-import { SheafError, usage } from '../base/errors.js';
+import type { SizeLimit } from '../base/bytes.js';
+import { overLimit, SheafError } from '../base/errors.js';
 
 export const MAX_DOCUMENT_BYTES = 32 * 1024 * 1024;
 
 export function documentTooLarge(): SheafError {
-  return usage('the document is over the limit of 32 MiB; store it under a key that does not end in .md', {
-    details: { limit: 'document_bytes', max: MAX_DOCUMENT_BYTES },
-  });
+  return overLimit(
+    'the document is over the limit of 32 MiB; store it under a key that does not end in .md',
+    'document_bytes',
+    MAX_DOCUMENT_BYTES,
+  );
 }
+
+export const DOCUMENT_LIMIT: SizeLimit = { bytes: MAX_DOCUMENT_BYTES, error: documentTooLarge };
 
 /** The text of a document, byte-order mark included, so that encoding it again gives the same bytes. */
 export function decodeDocument(bytes: Buffer): string {
@@ -28,4 +33,21 @@ export function lineEnding(text: string): string {
 /** Lines with their endings, so that joining them gives the text back. */
 export function splitLines(text: string): string[] {
   return text.match(/[^\n]*\n|[^\n]+/g) ?? [];
+}
+
+const PIECE = 256 * 1024;
+
+/** Transforms a long text a piece at a time, so that the transform's own memory stays small. It cuts after a space. */
+export function inPieces(text: string, transform: (piece: string) => string): string {
+  if (text.length <= PIECE) return transform(text);
+  const pieces = [];
+  for (let start = 0; start < text.length;) {
+    const most = text.slice(start, start + PIECE);
+    const afterSpace = Math.max(most.lastIndexOf(' '), most.lastIndexOf('\n')) + 1;
+    const splitsPair = /[\r\ud800-\udbff]/.test(most.slice(-1));
+    const length = most.length < PIECE ? most.length : afterSpace || PIECE - Number(splitsPair);
+    pieces.push(transform(most.slice(0, length)));
+    start += length;
+  }
+  return pieces.join('');
 }

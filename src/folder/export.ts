@@ -1,24 +1,15 @@
-import {
-  chmodSync,
-  lstatSync,
-  mkdirSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmdirSync,
-  rmSync,
-  type Stats,
-  statSync,
-} from 'node:fs';
-import { dirname, relative } from 'node:path';
+import { mkdirSync, rmSync, statSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { slices } from '../base/collections.js';
-import { runningVersion, versionOf } from '../base/digest.js';
-import { codeOf, hasCode, SheafError, toSheafError, usage } from '../base/errors.js';
-import { CHUNK_BYTES, createFile, readFileChunks, syncFolder, uniqueName } from '../base/files.js';
+import { hasCode, SheafError, toSheafError, usage } from '../base/errors.js';
+import { replaceFile, syncFolder } from '../base/files.js';
+import type { Progress } from '../base/progress.js';
 import { allDone } from '../base/waiting.js';
 import type { Executor } from '../client/executor.js';
-import { foldCase, foldersOf, parseKey } from '../document/keys.js';
+import { foldersOf, parseKey } from '../document/keys.js';
+import { reconcile } from '../document/merge/reconcile.js';
 import type { Trace } from '../protocol/envelope.js';
+import { Destination } from './destination.js';
 import { readRecord, writeRecord } from './record.js';
 
 const FILES_AT_ONCE = 16;
@@ -33,85 +24,6 @@ export interface ExportOptions {
 interface Wanted {
   key: string;
   version: string;
-}
-
-function stampOf({ ino, size, mtimeMs }: Stats): string {
-  return `${ino} ${size} ${mtimeMs}`;
-}
-
-/** The folder that is exported to. No path through it follows a link, so nothing outside it is touched. */
-class Destination {
-  private readonly folders = new Map<string, Stats | undefined>();
-
-  private readonly stamps = new Map<string, string>();
-
-  constructor(readonly root: string) {}
-
-  /** The nearest thing above a path that is there and is no real folder. */
-  blocker(path: string): string | undefined {
-    return foldersOf(path).find((folder) => {
-      if (!this.folders.has(folder)) this.folders.set(folder, this.stats(folder));
-      return this.folders.get(folder)?.isDirectory() === false;
-    });
-  }
-
-  stats(path: string): Stats | undefined {
-    return lstatSync(`${this.root}/${path}`, { throwIfNoEntry: false });
-  }
-
-  /** Where a key's file is, or goes: any name on the way may be in NFD, if it was typed on a Mac. */
-  locate(key: string): string {
-    if (key.normalize('NFD') === key) return key;
-    const exists = (path: string) => !this.blocker(path) && this.stats(path) !== undefined;
-    const names: string[] = [];
-    for (const name of key.split('/')) {
-      names.push([name, name.normalize('NFD')].find((spelling) => exists([...names, spelling].join('/'))) ?? name);
-    }
-    return names.join('/');
-  }
-
-  /** Equal for two spellings of one file, as on a file system that ignores letter case. */
-  identity(path: string): string {
-    const stats = this.stats(path);
-    return `${stats?.dev} ${stats?.ino} ${foldCase(path.normalize('NFC'))}`;
-  }
-
-  /** Undefined where nothing is there, and `other` for what is not a regular file. */
-  async version(path: string): Promise<string | undefined> {
-    const stats = this.blocker(path) ? undefined : this.stats(path);
-    if (!stats?.isFile()) return stats && 'other';
-    this.stamps.set(path, stampOf(stats));
-    if (stats.size <= CHUNK_BYTES) return versionOf(readFileSync(`${this.root}/${path}`));
-    const running = runningVersion();
-    for await (const chunk of readFileChunks(`${this.root}/${path}`)) running.add(chunk);
-    return running.finish();
-  }
-
-  /** An editor may save a file after the export has decided to replace or remove it. */
-  checkUntouched(path: string): void {
-    const stats = this.stats(path);
-    if (!stats?.isFile() || stampOf(stats) === this.stamps.get(path)) return;
-    throw new SheafError('CONFLICT', `${path} was saved while the export ran, and is left as it is`, {
-      details: { count: 1, files: [{ path, reason: 'it was edited' }] },
-    });
-  }
-
-  filesIn(folder: string): string[] {
-    const entries = readdirSync(`${this.root}/${folder}`, { recursive: true, withFileTypes: true });
-    return entries
-      .filter((entry) => !entry.isDirectory())
-      .map((entry) => relative(this.root, `${entry.parentPath}/${entry.name}`));
-  }
-
-  remove(path: string): void {
-    if (this.stamps.has(path)) this.checkUntouched(path);
-    rmSync(`${this.root}/${path}`, { force: true });
-    try {
-      for (const folder of foldersOf(path).reverse()) rmdirSync(`${this.root}/${folder}`);
-    } catch (error) {
-      if (codeOf(error) !== 'ENOTEMPTY') throw error;
-    }
-  }
 }
 
 /** What to write and remove. Throws, with nothing changed, where that would lose a file that is not the export's own. */
@@ -129,7 +41,7 @@ async function plan(
     const path = destination.locate(name);
     const found = await destination.version(path);
     if (found === undefined || found === 'other') continue;
-    if (found === version || force) removals.add(path);
+    if (force || reconcile(name, { base: version, ours: found, theirs: undefined }) === 'theirs') removals.add(path);
     else conflicts.push({ path, reason: 'it was edited, and its key is gone; --force removes it' });
   }
   const leaving = new Set([...removals].map((path) => destination.identity(path)));
@@ -144,7 +56,10 @@ async function plan(
       const emptied = destination.filesIn(path).every((file) => removals.has(file));
       return emptied ? undefined : 'a folder with other files is in its place; move that away';
     }
-    if (found === undefined || found === recorded.get(name) || force) return undefined;
+    // A file that is gone is written again, since only `import --delete` takes that for an edit.
+    if (force || found === undefined) return undefined;
+    if (reconcile(name, { base: recorded.get(name), ours: found, theirs: wanted.get(name)?.version }) === 'theirs')
+      return undefined;
     return recorded.has(name)
       ? 'it was edited; import it first, or add --force'
       : 'no export wrote it; --force replaces it';
@@ -180,20 +95,13 @@ async function writeObject(
     throw hasCode(error, 'NOT_FOUND') ? new SheafError('TRANSIENT', `${key} was erased while the export ran`) : error;
   });
   const target = `${destination.root}/${path}`;
-  const temporary = `${dirname(target)}/.sheaf-${uniqueName()}`;
   mkdirSync(dirname(target), { recursive: true });
-  await createFile(temporary, content, { durable: true, mode: 0o666 });
-  try {
+  const old = destination.stats(path);
+  await replaceFile(target, content, { durable: true, mode: 0o666, like: old?.isFile() ? old : undefined }, () => {
     destination.checkUntouched(path);
-    const old = destination.stats(path);
-    if (old?.isFile()) chmodSync(temporary, old.mode);
     // By now it holds only empty folders.
     if (old?.isDirectory()) rmSync(target, { recursive: true });
-    renameSync(temporary, target);
-  } catch (error) {
-    rmSync(temporary, { force: true });
-    throw error;
-  }
+  });
 }
 
 export async function exportFolder(
@@ -201,7 +109,7 @@ export async function exportFolder(
   folder: string,
   { prefix: given, force = false }: ExportOptions,
   trace?: Trace,
-  progress?: (step: string, done?: number, total?: number) => void,
+  progress?: Progress,
 ) {
   if (folder === '') throw usage('the folder is empty text');
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) throw usage(`${folder} is not a folder`);

@@ -10,8 +10,9 @@ import {
   statSync,
 } from 'node:fs';
 import { runningVersion, versionOf } from '../base/digest.js';
-import { SheafError, usage } from '../base/errors.js';
+import { messageOf, SheafError, usage } from '../base/errors.js';
 import { CHUNK_BYTES, readChunks } from '../base/files.js';
+import type { Progress } from '../base/progress.js';
 import type { Executor } from '../client/executor.js';
 import { foldersOf, isGitName, isReservedName, parseKey } from '../document/keys.js';
 import type { SourceFile } from '../operations/core/byte-params.js';
@@ -98,7 +99,7 @@ export async function importFolder(
   folder: string,
   { hidden = false, ...options }: ImportOptions,
   trace?: Trace,
-  progress?: (step: string, done?: number, total?: number) => void,
+  progress?: Progress,
 ) {
   const stats = statSync(folder, { throwIfNoEntry: false });
   if (!stats) throw new SheafError('NOT_FOUND', `there is no folder ${folder}`, { details: { path: folder } });
@@ -126,7 +127,7 @@ export async function importFolder(
     } catch (error) {
       warnings.push({
         code: 'RECORD_NOT_UPDATED',
-        message: `the files are stored, but ${RECORD_NAME} is out of date: ${(error as Error).message}`,
+        message: `the files are stored, but ${RECORD_NAME} is out of date: ${messageOf(error)}`,
       });
     }
   }

@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { createRepository } from '../store/layout.js';
+import { createRepository, handOver, type Layout } from '../store/layout.js';
 
 // These outrank the user's global settings, which must neither change bytes nor run hooks here.
 const CONFIG = `[core]
@@ -28,6 +28,8 @@ const CONFIG = `[core]
 [log]
 	showSignature = false
 	follow = false
+[color]
+	ui = false
 [diff]
 	orderFile = /dev/null
 	ignoreSubmodules = none
@@ -36,7 +38,7 @@ const CONFIG = `[core]
 const LEFTOVER = /\.lock$|\.keep$|^tmp_|^\.tmp-|^\.merge_file_|^fast_import_crash_|^outgoing-/;
 
 /** Readies the private repository, and clears what a killed sync left in it. The caller holds the sync mutex. */
-export function prepareCache(path: string): void {
+export function prepareCache({ repository: path }: Layout): void {
   createRepository(path);
   if (!existsSync(`${path}/config`) || readFileSync(`${path}/config`, 'utf8') !== CONFIG)
     writeFileSync(`${path}/config`, CONFIG);
@@ -47,10 +49,11 @@ export function prepareCache(path: string): void {
 }
 
 /** The private repository holds nothing that a fetch cannot bring back. The caller holds the sync mutex. */
-export function emptyCache(path: string): void {
-  for (const name of ['HEAD', 'refs', 'packed-refs', 'objects'])
-    rmSync(`${path}/${name}`, { recursive: true, force: true });
-  prepareCache(path);
+export function emptyCache(layout: Layout): void {
+  for (const name of ['HEAD', 'refs', 'packed-refs', 'objects', 'shallow'])
+    rmSync(`${layout.repository}/${name}`, { recursive: true, force: true });
+  prepareCache(layout);
+  handOver(layout, layout.repository);
 }
 
 export function countPacks(path: string): number {

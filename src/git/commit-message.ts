@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { addTo } from '../base/collections.js';
 import { isFields } from '../document/header/fields.js';
 import { fixedType, isMediaType } from '../document/media-type.js';
 import type { LoggedCommit } from './reading.js';
@@ -26,7 +27,9 @@ export function formatMessage(changes: readonly NotedKey[]): string {
   for (const { key, actor, trace, type, moved, retyped } of changes) {
     const note = { actor, trace, type: fixedType(key) ? undefined : type, moved };
     const name = JSON.stringify([note, retyped]);
-    if (!groups.get(name)?.keys.push(key)) groups.set(name, { note, keys: [key], retyped });
+    const group = groups.get(name) ?? { note, keys: [], retyped };
+    group.keys.push(key);
+    groups.set(name, group);
   }
   const [largest] = [...groups.values()]
     .filter(({ retyped }) => !retyped)
@@ -80,7 +83,7 @@ export function notesByKey(commits: readonly LoggedCommit[]): Map<string, Note[]
     // A commit that was amended may name a write that it no longer holds.
     for (const { keys = [], ...note } of trailers)
       for (const key of keys) own.set(key, own.has(key) ? note : { ...note, trace: undefined });
-    for (const [key, note] of own) if (!notes.get(key)?.push(note)) notes.set(key, [note]);
+    for (const [key, note] of own) addTo(notes, key, note);
   }
   return notes;
 }

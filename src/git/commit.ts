@@ -6,6 +6,7 @@ import { type Content, INLINE_BYTES } from '../store/write/staging.js';
 import { formatMessage, type NotedKey } from './commit-message.js';
 import { buildLargeTree, type TreeEdit } from './large-tree.js';
 import { ABSENT, bySize, changedEntries } from './reading.js';
+import { GitRunner } from './runner.js';
 import type { Session } from './session.js';
 
 const WORK_REF = 'refs/sheaf/work';
@@ -46,11 +47,8 @@ async function packSmallBlobs(session: Session, contents: readonly Content[]): P
 /** Puts content into the private repository with no filter, digest checked, and returns each version's Git id. */
 async function writeBlobs(session: Session, changes: readonly Outgoing[]): Promise<Map<string, string>> {
   const { git, host, repository } = session;
-  const contents = [
-    ...new Map(
-      changes.flatMap(({ key, content }) => (content ? [[content.version, { ...content, key }]] : [])),
-    ).values(),
-  ];
+  const named = changes.flatMap(({ key, content }) => (content ? [{ ...content, key }] : []));
+  const contents = [...new Map(named.map((content) => [content.version, content])).values()];
   const oids = new Map<string, string>();
   const groups = bySize(contents.filter(({ size }) => size <= INLINE_BYTES));
   // Git compresses on one core, so two of it take groups from the same supply.
@@ -85,14 +83,19 @@ async function treeCommands(session: Session, parent: string | null, edits: read
   ].join('');
 }
 
-function identity(actor: string): string {
-  return `${actor.replace(/[<>\n]/g, ' ').trim() || 'sheaf'} <sheaf@localhost.invalid> ${Math.floor(Date.now() / 1000)} +0000`;
+/**
+ * The user's own identity where they have given Git one, since some hosts check it. Git is asked in the bundle's
+ * folder, so that an address which is set for the enclosing repository counts.
+ */
+async function configuredIdentity({ host }: Session, role: 'AUTHOR' | 'COMMITTER'): Promise<string | undefined> {
+  const git = new GitRunner(host.store.layout.root, host.git, host.timeoutMs);
+  const { status, stdout } = await git.run(['-c', 'user.useConfigOnly=true', 'var', `GIT_${role}_IDENT`]);
+  return status === 0 ? stdout.toString().trim() : undefined;
 }
 
-/** The user's own identity where Git has one, since some hosts check it. */
-async function committer({ git, host }: Session): Promise<string> {
-  const { status, stdout } = await git.run(['var', 'GIT_COMMITTER_IDENT']);
-  return status === 0 ? stdout.toString().trim() : identity(host.actor);
+function identityOf(actor: string): string {
+  const name = actor.replace(/[<>\n]/g, ' ').trim() || 'sheaf';
+  return `${name} <sheaf@localhost.invalid> ${Math.floor(Date.now() / 1000)} +0000`;
 }
 
 /**
@@ -104,15 +107,20 @@ export async function buildCommit(
   parent: string | null,
   wanted: readonly Outgoing[],
 ): Promise<{ commit: string; changes: readonly Outgoing[]; blocked: Map<string, string> }> {
-  const [oids, committedBy] = await Promise.all([writeBlobs(session, wanted), committer(session)]);
+  const [oids, author, committer] = await Promise.all([
+    writeBlobs(session, wanted),
+    configuredIdentity(session, 'AUTHOR'),
+    configuredIdentity(session, 'COMMITTER'),
+  ]);
   const blocked = new Map<string, string>();
   for (;;) {
     const changes = wanted.filter(({ key }) => !blocked.has(key));
-    const actors = new Set(changes.map(({ actor }) => actor));
+    const [firstActor, otherActor] = new Set(changes.map(({ actor }) => actor));
+    const soleActor = otherActor === undefined ? firstActor : undefined;
     const message = formatMessage(changes);
     const commit = await fastImport(session, [
-      `reset ${WORK_REF}\ncommit ${WORK_REF}\nmark :1\nauthor ${identity((actors.size === 1 && changes[0]?.actor) || session.host.actor)}\n`,
-      `committer ${committedBy}\ndata ${Buffer.byteLength(message)}\n${message}\n${parent ? `from ${parent}\n` : ''}`,
+      `reset ${WORK_REF}\ncommit ${WORK_REF}\nmark :1\nauthor ${author ?? identityOf(soleActor ?? session.host.actor)}\n`,
+      `committer ${committer ?? identityOf(session.host.actor)}\ndata ${Buffer.byteLength(message)}\n${message}\n${parent ? `from ${parent}\n` : ''}`,
       await treeCommands(
         session,
         parent,

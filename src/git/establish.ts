@@ -1,15 +1,17 @@
 import { SheafError } from '../base/errors.js';
-import { ROSTER_KEY } from '../document/keys.js';
 import { findEnclosingRepository } from '../store/layout.js';
-import { countOf } from '../store/queries/fragments.js';
+import { countObjects, objectsUnder } from '../store/queries/objects.js';
+import { DEFAULT_BRANCH, readSettings, saveSettings, type SyncSettings } from '../store/queries/settings.js';
+import { allBases, startFromEmptyBase } from '../store/queries/sharing.js';
 import { branchTaken, landedCommit } from './catch-up.js';
 import { isAncestor } from './reading.js';
-import { absoluteRemote, checkRemote, DEFAULT_BRANCH, redact } from './remote-url.js';
+import { absoluteRemote, checkRemote, redact } from './remote-url.js';
+import { previewOf, type RewriteChoice, takeRewrittenBranch } from './rewritten.js';
 import { GitRunner } from './runner.js';
 import type { Session } from './session.js';
-import { readSettings, saveSettings, type SyncSettings } from './settings.js';
+import { readUpstream } from './upstream.js';
 
-export interface Establishment {
+export interface Establishment extends RewriteChoice {
   url?: string;
   branch?: string;
   join?: boolean;
@@ -19,24 +21,37 @@ export interface Establishment {
 /** Ties the bundle to a branch. Nothing is saved until the remote has answered, and the sync that follows publishes. */
 export async function establish(session: Session, wanted: Establishment): Promise<void> {
   const { host } = session;
-  const current = await host.store.read(({ sql }) => readSettings(sql));
+  const current = await host.store.read(readSettings);
   const branch = wanted.branch ?? current.branch;
-  const url =
-    wanted.url === undefined
-      ? (current.url ?? (await offerOrigin(session, wanted, branch)))
-      : absoluteRemote(wanted.url, host.git.workingFolder);
+  const given = wanted.url === undefined ? undefined : absoluteRemote(wanted.url, host.git.workingFolder);
+  const url = given ?? current.url ?? (await offerOrigin(session, wanted, branch));
   const remote = session.remote({ url, branch });
-  if ((await remote.tip()) === undefined)
+
+  if ((await remote.tip()) === undefined) {
+    const wasDeleted = current.commit !== null && url === current.url && branch === current.branch;
+    if (wasDeleted && !wanted.keep) await refuseToRepublish(session, url, branch);
     return startOver(session, { url, branch, mode: wanted.join ? 'join' : 'create' });
+  }
   const tip = await remote.fetch();
-  const continuous =
-    current.commit === null ? await landedCommit(session, tip) : await isAncestor(session.git, current.commit, tip);
-  if (!wanted.join && (!continuous || current.mode === 'pull'))
-    throw branchTaken({ url, branch }, repeated(wanted, '--join'));
-  if (!continuous) return startOver(session, { url, branch, mode: 'join' });
-  await host.store.write(({ sql }) =>
-    saveSettings(sql, { url, branch, mode: current.commit === null ? 'join' : 'shared' }),
-  );
+  const isContinuous =
+    current.commit === null
+      ? (await landedCommit(session, tip)) !== undefined
+      : await isAncestor(session.git, current.commit, tip);
+  if (!wanted.join && (!isContinuous || current.mode === 'pull')) throw branchTaken({ url, branch });
+  if (isContinuous) {
+    const mode = current.commit === null ? 'join' : 'shared';
+    return host.store.write((transaction) => saveSettings(transaction, { url, branch, mode }));
+  }
+  if (current.commit === null) return startOver(session, { url, branch, mode: 'join' });
+  return takeRewrittenBranch(session, { ...current, url, branch, mode: 'shared' }, tip, wanted);
+}
+
+/** Takes in the bundle's own branch if it was rewritten, and changes nothing about publishing. */
+export async function followBranch(session: Session, choice: RewriteChoice): Promise<void> {
+  const upstream = await session.host.store.read(readUpstream);
+  if (upstream.commit === null) return;
+  const tip = await session.remote(upstream).fetch();
+  if (!(await isAncestor(session.git, upstream.commit, tip))) await takeRewrittenBranch(session, upstream, tip, choice);
 }
 
 /** Readies a new bundle to take in a branch. */
@@ -45,37 +60,35 @@ export async function linkClone(session: Session, typedUrl: string, branch = DEF
   const remote = session.remote({ url, branch });
   if ((await remote.tip()) !== undefined) return startOver(session, { url, branch, mode: 'clone' });
   const other = await remote.defaultBranch();
-  throw remote.missing(
-    other === undefined
-      ? ['clone', '--help']
-      : ['clone', redact(url), session.host.store.layout.root, '--branch', other],
-  );
+  const { root } = session.host.store.layout;
+  throw remote.missing(other === undefined ? ['clone', '--help'] : ['clone', redact(url), root, '--branch', other]);
 }
 
-function repeated({ url, branch, join, yes }: Establishment, flag: string): string[] {
-  const given = [url && ['--url', redact(url)], branch && ['--branch', branch], join && '--join', yes && '--yes'];
-  return ['sync', '--establish', ...given.flat().filter((word) => typeof word === 'string'), flag];
-}
-
-/** From an empty base every key is unpublished, and nothing on either side can look deleted. */
 function startOver({ host }: Session, settings: Pick<SyncSettings, 'url' | 'branch' | 'mode'>): Promise<void> {
-  return host.store.write(async ({ sql, state }) => {
-    for (const table of ['sync_base', 'sync_outbox', 'sync_pending', 'sync_held', 'conflicts'])
-      await sql.run(`DELETE FROM ${table}`);
-    await sql.run('INSERT INTO sync_outbox SELECT key FROM heads');
-    await sql.run('UPDATE state SET shared = 1');
-    state.shared = 1;
-    await saveSettings(sql, { ...settings, commit: null, rescan: [] });
+  return host.store.write(async (transaction) => {
+    await startFromEmptyBase(transaction);
+    await saveSettings(transaction, { ...settings, commit: null, rescan: [] });
   });
 }
 
+/** A branch may have been deleted because of what it held. */
+async function refuseToRepublish({ host }: Session, url: string, branch: string): Promise<void> {
+  const keys = (await host.store.read(allBases)).map(({ key }) => key).sort();
+  if (keys.length === 0) return;
+  throw new SheafError(
+    'FORBIDDEN',
+    `the branch ${branch} was deleted, perhaps on purpose; add --keep to publish its ${keys.length} objects again`,
+    {
+      details: { reason: 'branch_missing', preview: { url: redact(url), branch, missing: previewOf(keys) } },
+      help: ['sync', '--help'],
+    },
+  );
+}
+
 async function offerOrigin({ host }: Session, wanted: Establishment, branch: string): Promise<string> {
-  const workTree = findEnclosingRepository(host.store.layout.root);
-  const origin = await new GitRunner(workTree ?? host.store.layout.root, host.git, host.timeoutMs).run([
-    'remote',
-    'get-url',
-    'origin',
-  ]);
+  const { root } = host.store.layout;
+  const workTree = findEnclosingRepository(root);
+  const origin = await new GitRunner(workTree ?? root, host.git, host.timeoutMs).run(['remote', 'get-url', 'origin']);
   if (workTree === undefined || origin.status !== 0) {
     throw new SheafError('NO_UPSTREAM', 'give the remote with --url: no enclosing repository has an origin to offer', {
       details: { reason: 'no_origin' },
@@ -84,18 +97,18 @@ async function offerOrigin({ host }: Session, wanted: Establishment, branch: str
   }
   const url = absoluteRemote(checkRemote(origin.stdout.toString().trim()), workTree);
   if (wanted.yes) return url;
-  const preview = await host.store.read(async ({ sql }) => ({
+  const preview = await host.store.read(async (snapshot) => ({
     url: redact(url),
     branch,
-    objects: await countOf(sql, 'heads WHERE key <> ?', [ROSTER_KEY]),
-    first_keys: (await sql.all<{ key: string }>('SELECT key FROM heads ORDER BY key LIMIT 10')).map(({ key }) => key),
+    objects: await countObjects(snapshot),
+    first_keys: (await objectsUnder(snapshot, [], 10)).map(({ key }) => key),
   }));
   throw new SheafError(
     'FORBIDDEN',
     `this would publish ${preview.objects} objects to ${preview.url}, which may be public; confirm with --yes`,
     {
       details: { preview },
-      help: repeated(wanted, '--yes'),
+      help: ['sync', '--help'],
     },
   );
 }

@@ -1,16 +1,23 @@
-import { SheafError, usage } from '../base/errors.js';
+import { addTo } from '../base/collections.js';
+import { SheafError } from '../base/errors.js';
 import { parseKey, ROSTER_KEY } from '../document/keys.js';
-import type { Row } from '../store/schema.js';
+import { allBases, type HeldPath, heldPaths } from '../store/queries/sharing.js';
 import type { Content } from '../store/write/staging.js';
 import { madeBySheaf, type Note, notesByKey } from './commit-message.js';
+import { entryOfHeld, hold, NOT_FILES, tooLarge } from './held.js';
 import { ABSENT, blobSizes, changedEntries, commitsBetween, stageBlobs, type TreeEntry } from './reading.js';
+import { membersRemovedBetween } from './roster-sync.js';
 import type { Session } from './session.js';
-import { isUnder, type Link } from './settings.js';
+import { isUnder, type Upstream } from './upstream.js';
 
-/** A file of the branch that has changed. */
-export interface IncomingFile extends TreeEntry {
+/** A key as the branch has it now. */
+export interface IncomingFile {
   key: string;
-  /** Undefined where the file was removed. */
+  path: string;
+  mode: string;
+  /** Undefined for a file that did not change in these commits, and is only looked at again. */
+  oid: string | undefined;
+  /** Undefined where the branch has no such file. */
   content: Content | undefined;
   /** Newest first. */
   notes: Note[];
@@ -20,101 +27,144 @@ export interface IncomingFile extends TreeEntry {
 export interface Incoming {
   commit: string;
   files: IncomingFile[];
-  held: Row<'sync_held'>[];
+  held: HeldPath[];
   notes: Map<string, Note[]>;
   madeBySheaf: boolean;
+  /** The ids of members that one of these commits removed, even if a later one brought them back. */
+  removedMembers: string[];
+  /** The commit does not descend from the last shared one, so the whole tree was compared with the keys' bases. */
+  isRewritten: boolean;
 }
 
-type NotedEntry = TreeEntry & { notes: Note[] };
+export type NotedEntry = TreeEntry & { notes: Note[] };
 
-/** What is on the branch but is no file. It is left alone, and is no failure. */
-const NOT_FILES: Record<string, string> = { '120000': 'a symbolic link', '160000': 'a submodule' };
+/** An entry that was held has the notes that it arrived with. */
+type PerhapsNoted = TreeEntry & { notes?: Note[] };
 
-export function isPassedOver({ reason }: Row<'sync_held'>): boolean {
-  return Object.values(NOT_FILES).includes(reason);
-}
-
-export function hold({ path, mode, oid, notes }: NotedEntry, reason: string): Row<'sync_held'> {
-  const kept = notes.map(({ actor, trace, type }) => ({ actor, trace, type }));
-  return { path, reason, entry: JSON.stringify({ path, mode, oid, notes: kept }) };
-}
-
-export function keyOfPath(path: string): string | SheafError {
-  if (path.startsWith('./')) return usage('it has an empty, . or .. segment');
+/** Why a path of the branch cannot be a key, if it cannot. */
+export function faultOfPath(path: string): string | undefined {
+  if (path === ROSTER_KEY) return undefined;
+  if (path.startsWith('./')) return 'it has an empty, . or .. segment';
   try {
-    return path === ROSTER_KEY ? path : parseKey(path);
+    parseKey(path);
+    return undefined;
   } catch (error) {
-    if (error instanceof SheafError) return error;
+    if (error instanceof SheafError) return error.message;
     throw error;
   }
 }
 
-/** What has changed on the branch since the base, and what was held before, since the cause may be gone. */
-async function entriesToExamine(
-  { git, host }: Session,
-  link: Link,
-  commit: string,
-): Promise<Map<string, TreeEntry & { notes?: Note[] }>> {
-  const rescanning = link.rescan.length > 0;
-  const [held, base] = await host.store.read(({ sql }) =>
-    Promise.all([
-      sql.all<Row<'sync_held'>>('SELECT * FROM sync_held'),
-      rescanning ? sql.all<{ path: string }>('SELECT path FROM sync_base') : [],
-    ]),
-  );
-  const rescanned = rescanning
-    ? [...base.map(({ path }) => ({ path, mode: ABSENT, oid: '' })), ...(await changedEntries(git, null, commit))]
-    : [];
-  const entries = [
-    ...held.map(({ entry }) => JSON.parse(entry) as NotedEntry),
-    ...rescanned.filter(({ path }) => isUnder(link.rescan, path.normalize('NFC'))),
-    ...(link.commit === commit ? [] : await changedEntries(git, link.commit, commit)),
-  ];
-  return new Map(entries.map((entry) => [entry.path, entry]));
+/** Whether a name from a commit message is a key, spelled as one. */
+export function isKey(name: string): boolean {
+  return faultOfPath(name) === undefined && name === name.normalize('NFC');
 }
 
-export async function gatherIncoming(session: Session, link: Link, commit: string): Promise<Incoming> {
-  const { git, host } = session;
+/** Every path that the branch has, or had at the last sync. */
+async function wholeTree({ git, host }: Session, commit: string): Promise<PerhapsNoted[]> {
+  const former = (await host.store.read(allBases)).map(({ path }) => ({ path, mode: ABSENT, oid: '0' }));
+  return [...former, ...(await changedEntries(git, null, commit))];
+}
+
+/** What has changed on the branch since the base, and what was held before, since the cause may be gone. */
+async function changesSinceBase(session: Session, upstream: Upstream, commit: string): Promise<PerhapsNoted[]> {
+  const held = await session.host.store.read(heldPaths);
+  const rescanned = upstream.rescan.length > 0 ? await wholeTree(session, commit) : [];
+  return [
+    ...held.map(entryOfHeld),
+    ...rescanned.filter(({ path }) => isUnder(upstream.rescan, path.normalize('NFC'))),
+    ...(upstream.commit === commit ? [] : await changedEntries(session.git, upstream.commit, commit)),
+  ];
+}
+
+/** The keys under a prefix that is no longer excluded have authors and types in commits that were passed over. */
+async function addPassedOverNotes({ git }: Session, upstream: Upstream, notes: Map<string, Note[]>): Promise<void> {
+  if (upstream.rescan.length === 0 || upstream.commit === null) return;
+  for (const [key, earlier] of notesByKey(await commitsBetween(git, null, upstream.commit))) {
+    if (!isUnder(upstream.rescan, key)) continue;
+    // These commits may be older than the key's base, so their traces say nothing about what both sides had last.
+    for (const note of earlier) addTo(notes, key, { ...note, trace: undefined });
+  }
+}
+
+export async function gatherIncoming(
+  session: Session,
+  upstream: Upstream,
+  commit: string,
+  { isRewritten } = { isRewritten: false },
+): Promise<Incoming> {
+  const since = isRewritten ? null : upstream.commit;
   const [entries, commits] = await Promise.all([
-    entriesToExamine(session, link, commit),
-    link.commit === commit ? [] : commitsBetween(git, link.commit, commit),
+    isRewritten ? wholeTree(session, commit) : changesSinceBase(session, upstream, commit),
+    since === commit ? [] : commitsBetween(session.git, since, commit),
   ]);
   const notes = notesByKey(commits);
-  if (link.rescan.length > 0 && link.commit !== null) {
-    for (const [key, earlier] of notesByKey(await commitsBetween(git, null, link.commit))) {
-      // These commits may be older than the key's base, so their traces say nothing about what both sides had last.
-      const untraced = earlier.map((note) => ({ ...note, trace: undefined }));
-      if (isUnder(link.rescan, key)) notes.set(key, [...(notes.get(key) ?? []), ...untraced]);
-    }
-  }
-  const held: Row<'sync_held'>[] = [];
-  const candidates: IncomingFile[] = [];
-  for (const found of entries.values()) {
+  if (!isRewritten) await addPassedOverNotes(session, upstream, notes);
+
+  const held: HeldPath[] = [];
+  const candidates: NotedEntry[] = [];
+  // A later entry for a path replaces an earlier one.
+  for (const found of new Map(entries.map((entry) => [entry.path, entry])).values()) {
     const name = found.path.normalize('NFC');
-    if (isUnder(link.exclude, name)) continue;
+    if (isUnder(upstream.exclude, name)) continue;
     const entry = { ...found, notes: notes.get(name) ?? found.notes ?? [] };
-    const [key, kind] = [keyOfPath(entry.path), NOT_FILES[entry.mode]];
-    if (kind) held.push(hold(entry, kind));
-    else if (typeof key === 'string') candidates.push({ ...entry, key, content: undefined });
-    else if (entry.mode !== ABSENT) held.push(hold(entry, key.message));
+    const reason = NOT_FILES[entry.mode] ?? faultOfPath(entry.path);
+    if (reason === undefined) candidates.push(entry);
+    else if (entry.mode !== ABSENT) held.push(hold(entry, reason));
   }
-  const oids = [...new Set(candidates.filter(({ mode }) => mode !== ABSENT).map(({ oid }) => oid))];
-  const sizes = new Map((await blobSizes(git, oids)).map((size, at) => [oids[at], size]));
-  const wanted = new Map<string, number>();
-  const files = candidates.filter((file) => {
-    const size = sizes.get(file.oid);
-    const fits = size === undefined || size <= link.max_bytes || file.key === ROSTER_KEY;
-    if (!fits) held.push(hold(file, tooLarge(size, link)));
-    else if (size !== undefined) wanted.set(file.oid, size);
-    return fits;
-  });
-  const staged = await stageBlobs(git, session.repository, host.staging, wanted, (done) =>
-    host.progress('Reading', done, wanted.size),
-  );
-  for (const file of files) file.content = staged.get(file.oid);
-  return { commit, files, held, notes, madeBySheaf: commits.some(madeBySheaf) };
+  const files = await stageFiles(session, upstream, candidates, held);
+  const changesRoster = commits.some(({ paths }) => paths.includes(ROSTER_KEY));
+  const removedMembers = changesRoster && commits.length > 1 ? await membersRemovedBetween(session, since, commit) : [];
+  return { commit, files, held, notes, madeBySheaf: commits.some(madeBySheaf), removedMembers, isRewritten };
 }
 
-export function tooLarge(size: number, link: Link): string {
-  return `its ${size} bytes are over sync.max_bytes (${link.max_bytes})`;
+/** Stages the content of each entry. Those that cannot be taken in are added to `held`. */
+async function stageFiles(
+  session: Session,
+  upstream: Upstream,
+  entries: readonly NotedEntry[],
+  held: HeldPath[],
+): Promise<IncomingFile[]> {
+  const { git, host, repository } = session;
+  const sizes = await blobSizes(
+    git,
+    entries.filter(({ mode }) => mode !== ABSENT).map(({ oid }) => oid),
+  );
+  const wanted = new Map<string, number>();
+  const fitting: NotedEntry[] = [];
+  for (const entry of entries) {
+    const size = sizes.get(entry.oid);
+    if (size !== undefined && size > upstream.max_bytes && entry.path !== ROSTER_KEY) {
+      held.push(hold(entry, tooLarge(size, upstream)));
+      continue;
+    }
+    if (size !== undefined) wanted.set(entry.oid, size);
+    fitting.push(entry);
+  }
+  const staged = await stageBlobs(git, repository, host.staging, wanted, (done) =>
+    host.progress('Reading', done, wanted.size),
+  );
+  const files: IncomingFile[] = [];
+  for (const entry of fitting) {
+    const content = staged.get(entry.oid);
+    // What Sheaf itself published is the very bytes that somebody stored, whatever they look like.
+    const pointer = content && entry.notes[0]?.trace === undefined ? pointerKindOf(content) : undefined;
+    if (pointer)
+      held.push(hold(entry, `it is a ${pointer} pointer, and Sheaf cannot fetch the file that it stands for`));
+    else files.push({ ...entry, key: entry.path.normalize('NFC'), content });
+  }
+  return files;
+}
+
+const MAX_POINTER_BYTES = 1024;
+
+/** The tool whose stand-in for a large file this is, if it is one. */
+function pointerKindOf({ size, inline }: Content): string | undefined {
+  const text = size <= MAX_POINTER_BYTES ? (inline?.().toString('latin1') ?? '') : '';
+  if (
+    /^version https:\/\/(?:git-lfs|hawser)\.github\.com\/spec\/v1\r?\n(?:.*\r?\n)*oid sha256:[\da-f]{64}\r?\nsize \d+\s*$/.test(
+      text,
+    )
+  )
+    return 'Git LFS';
+  return /^\/annex\/objects\/[A-Z][A-Z\d_]*-\S+\n?$/.test(text) ? 'git-annex' : undefined;
 }

@@ -1,55 +1,16 @@
-import { slices } from '../base/collections.js';
 import { foldCase, foldersOf, ROSTER_KEY } from '../document/keys.js';
-import type { Sql } from '../store/backend.js';
-import { ACTOR_COLUMN } from '../store/queries/history.js';
-import type { Row } from '../store/schema.js';
-import { readConflicts } from './conflicts.js';
-import { isPassedOver, tooLarge } from './incoming.js';
-import { isUnder, type Link } from './settings.js';
-
-/** A key whose head is not what the branch had at the last sync. A null version is a deletion. */
-export interface Unpublished {
-  key: string;
-  version: string | null;
-  size: number | null;
-  content_type: string | null;
-  base: string | null;
-  path: string | null;
-  mode: string | null;
-  actor: string | null;
-  trace: string | null;
-  moved: string | null;
-}
+import { allConflicts } from '../store/queries/conflicts.js';
+import { lastMove } from '../store/queries/history.js';
+import { heldPaths, type Unpublished, unpublishedChanges } from '../store/queries/sharing.js';
+import type { Snapshot } from '../store/snapshot.js';
+import type { Outgoing } from './commit.js';
+import { isPassedOver, tooLarge } from './held.js';
+import { isUnder, type Upstream } from './upstream.js';
 
 export interface Held {
   key: string;
   direction: 'incoming' | 'outgoing';
   reason: string;
-}
-
-const DIFFERING = `sync_outbox AS o LEFT JOIN heads AS n ON n.key = o.key LEFT JOIN sync_base AS b ON b.key = o.key`;
-const DIFFERS = 'n.version IS DISTINCT FROM b.version OR n.content_type IS DISTINCT FROM b.content_type';
-
-export function readUnpublished(sql: Sql): Promise<Unpublished[]> {
-  return sql.all(
-    `SELECT o.key, n.version, n.size, n.content_type, b.version AS base, b.path, b.mode, ${ACTOR_COLUMN}, r.trace_id AS trace, h.moved
-     FROM ${DIFFERING}
-     LEFT JOIN history AS h ON h.key = o.key AND h.revision = coalesce(n.revision, (SELECT max(revision) FROM history WHERE key = o.key))
-     LEFT JOIN revisions AS r ON r.revision = h.revision
-     WHERE ${DIFFERS} ORDER BY o.key`,
-  );
-}
-
-/** Notes what the branch now has for some keys (`gone` for none), and drops from the outbox whatever equals that. */
-export async function advanceBase(sql: Sql, rows: readonly Row<'sync_base'>[], gone: readonly string[]): Promise<void> {
-  for (const some of slices(rows, 2000)) await sql.upsert('sync_base', some);
-  await sql.run('DELETE FROM sync_base WHERE key IN ?', [gone]);
-  for (const some of slices([...rows.map(({ key }) => key), ...gone], 2000))
-    await sql.upsert(
-      'sync_outbox',
-      some.map((key) => ({ key })),
-    );
-  await sql.run(`DELETE FROM sync_outbox WHERE key IN (SELECT o.key FROM ${DIFFERING} WHERE NOT (${DIFFERS}))`);
 }
 
 /** Why a change must not go to the branch. A `quiet` one is no failure, or is already reported as a conflict. */
@@ -71,16 +32,16 @@ function clashFinder(paths: Iterable<string>): (key: string) => string | undefin
 
 /** A null `size` is a deletion, and a null `path` a key that the branch did not have at the last sync. */
 export async function publicationRules(
-  sql: Sql,
-  link: Link,
+  snapshot: Snapshot,
+  upstream: Upstream,
 ): Promise<(change: Pick<Unpublished, 'key' | 'size' | 'path'>) => Objection | undefined> {
-  const conflicts = await readConflicts(sql);
+  const conflicts = await allConflicts(snapshot);
   const inConflict = new Set(conflicts.map(({ key }) => key));
-  const held = new Map((await sql.all<Row<'sync_held'>>('SELECT * FROM sync_held')).map((row) => [row.path, row]));
+  const held = new Map((await heldPaths(snapshot)).map((row) => [row.path, row]));
   const clashWithHeld = clashFinder(held.keys());
   const clashWithConflict = clashFinder(conflicts.filter(({ theirs }) => theirs !== null).map(({ key }) => key));
   return ({ key, size, path }) => {
-    if (isUnder(link.exclude, key)) return { reason: 'sync.exclude covers it', quiet: true };
+    if (isUnder(upstream.exclude, key)) return { reason: 'sync.exclude covers it', quiet: true };
     if (inConflict.has(key)) return { reason: 'it is in conflict', quiet: true };
     const inPlace = held.get(path ?? clashWithHeld(key) ?? key);
     if (inPlace) {
@@ -90,6 +51,42 @@ export async function publicationRules(
     const rival = path === null ? clashWithConflict(key) : undefined;
     if (rival !== undefined)
       return { reason: `it cannot be stored beside ${rival}, which is in conflict`, quiet: true };
-    return size !== null && size > link.max_bytes && key !== ROSTER_KEY ? { reason: tooLarge(size, link) } : undefined;
+    return size !== null && size > upstream.max_bytes && key !== ROSTER_KEY
+      ? { reason: tooLarge(size, upstream) }
+      : undefined;
   };
+}
+
+/** The local changes that can be published, and those that are held back. */
+export async function readOutgoing(
+  snapshot: Snapshot,
+  upstream: Upstream,
+  actor: string,
+): Promise<{ outgoing: Outgoing[]; held: Held[] }> {
+  const unpublished = await unpublishedChanges(snapshot);
+  const objectionTo = await publicationRules(snapshot, upstream);
+  const held: Held[] = [];
+  const allowed = unpublished.filter((change) => {
+    const objection = objectionTo(change);
+    if (objection && !objection.quiet) held.push({ key: change.key, direction: 'outgoing', reason: objection.reason });
+    return !objection;
+  });
+  // The name of a draft that was moved before it was ever published stays private.
+  const keys = new Set(allowed.map(({ key }) => key));
+  for (const row of allowed) {
+    const movedOn = row.version === null && row.moved !== null && !keys.has(row.moved);
+    if (movedOn) row.moved = (await lastMove(snapshot, row.key))?.key ?? null;
+  }
+  const outgoing = allowed.map((row) => ({
+    key: row.key,
+    path: row.path ?? row.key,
+    mode: row.mode ?? '100644',
+    content: row.version === null ? undefined : { version: row.version, size: row.size ?? 0 },
+    type: row.content_type ?? undefined,
+    actor: row.actor ?? actor,
+    trace: row.trace ?? undefined,
+    moved: row.moved !== null && keys.has(row.moved) ? row.moved : undefined,
+    retyped: row.version === row.base,
+  }));
+  return { outgoing, held };
 }

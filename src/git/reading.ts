@@ -67,19 +67,46 @@ export async function commitsBetween(git: GitRunner, from: string | null, to: st
   const fields = splitAtNul(await git.output(['log', ...flags, from ? `${from}..${to}` : to, '--']));
   const commits: LoggedCommit[] = [];
   for (let at = 0; at < fields.length - 1; at++) {
-    const [field = '', paths] = [fields[at], commits.at(-1)?.paths];
-    // No path is empty, so an empty field starts a commit. A newline comes before a commit's first path.
-    if (field === '') commits.push({ author: fields[++at] ?? '', message: fields[++at] ?? '', paths: [] });
-    else paths?.push(paths.length === 0 ? field.slice(1) : field);
+    const field = fields[at] ?? '';
+    // No path is empty, so an empty field starts a commit.
+    if (field === '') {
+      commits.push({ author: fields[at + 1] ?? '', message: fields[at + 2] ?? '', paths: [] });
+      at += 2;
+      continue;
+    }
+    const paths = commits.at(-1)?.paths;
+    // A newline comes before a commit's first path.
+    paths?.push(paths.length === 0 ? field.slice(1) : field);
   }
   return commits;
+}
+
+/** Each change to one path, oldest first, as the ids of its blob before and after. Merges count against each parent. */
+export async function changesOfPath(git: GitRunner, from: string | null, to: string, path: string) {
+  const flags = [
+    '--reverse',
+    '--topo-order',
+    '--full-history',
+    '-m',
+    '--root',
+    '--raw',
+    '--no-abbrev',
+    '--no-renames',
+    '--format=%H',
+  ];
+  const log = await git.text(['log', ...flags, from ? `${from}..${to}` : to, '--', path]);
+  const blob = (oid = '') => (/^0+$/.test(oid) ? undefined : oid);
+  return [...log.matchAll(/^:\d+ \d+ (\w+) (\w+) /gm)].map(([, before, after]) => ({
+    before: blob(before),
+    after: blob(after),
+  }));
 }
 
 /** False also where the older commit is not here at all. */
 export async function isAncestor(git: GitRunner, older: string, newer: string): Promise<boolean> {
   if (older === newer) return true;
-  const result = await git.run(['merge-base', '--is-ancestor', older, newer]);
-  if (result.status === 0 || result.status === 1) return result.status === 0;
+  const result = await git.run(['merge-base', older, newer]);
+  if (result.status === 0 || result.status === 1) return result.stdout.toString().trim() === older;
   if (result.stderr.includes(`Not a valid commit name ${older}`)) return false;
   throw gitFailure(result, false);
 }
@@ -99,9 +126,12 @@ function sizeIn(header: string): number {
   throw new SheafError('RUNTIME', `Git is unable to read an object: ${header}`, { details: { reason: 'git' } });
 }
 
-export async function blobSizes(git: GitRunner, oids: readonly string[]): Promise<number[]> {
-  if (oids.length === 0) return [];
-  return (await git.text(['cat-file', '--batch-check', '--buffer'], { input: idLines(oids) })).split('\n').map(sizeIn);
+/** By their ids. */
+export async function blobSizes(git: GitRunner, oids: readonly string[]): Promise<Map<string, number>> {
+  const distinct = [...new Set(oids)];
+  if (distinct.length === 0) return new Map();
+  const headers = (await git.text(['cat-file', '--batch-check', '--buffer'], { input: idLines(distinct) })).split('\n');
+  return new Map(distinct.map((oid, at) => [oid, sizeIn(headers[at] ?? oid)]));
 }
 
 export function bySize<Item extends { size: number }>(items: readonly Item[]): Generator<Item[]> {

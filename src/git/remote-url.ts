@@ -2,8 +2,6 @@ import { resolve } from 'node:path';
 import { usage } from '../base/errors.js';
 import { hasControlCharacter } from '../document/keys.js';
 
-export const DEFAULT_BRANCH = 'sheaf';
-
 /** Text without the credentials of any URL in it. Over HTTP a bare user name or a query may be a token too. */
 export function redact(text: string): string {
   return text

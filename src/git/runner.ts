@@ -1,4 +1,4 @@
-import type { Readable } from 'node:stream';
+import { Readable } from 'node:stream';
 import { simpleGit } from 'simple-git';
 import { SheafError, timedOut } from '../base/errors.js';
 import { gitFailure, type GitResult } from './failures.js';
@@ -76,21 +76,23 @@ export class GitRunner {
     return (await this.output(args, options)).toString().trim();
   }
 
-  /** Fails only where Git is missing or silent; any exit status is a result. */
+  /**
+   * Fails only where Git is missing or silent; any exit status is a result. simple-git waits 50 ms for a command that
+   * prints nothing, so callers choose forms that print.
+   */
   async run(args: string[], { input = Buffer.alloc(0), remote = false }: RunOptions = {}): Promise<GitResult> {
-    const abort = new AbortController();
     let result: GitResult | undefined;
-    let silence: NodeJS.Timeout | undefined;
+    const silence = new SilenceWatch(this.timeoutMs);
     const git = simpleGit({
       baseDir: this.folder,
-      abort: abort.signal,
+      abort: silence.signal,
       input: () => input,
       completion: { onClose: true, onExit: false },
       // The environment is the user's own, not an outsider's, so the guards against outsiders' settings are off.
       allowEnvironment: Object.keys(this.environment),
       allowConfig: ['*'],
       unsafe: { allowUnsafeConfigEnvCount: true, allowAbbreviatedOptions: true },
-      // simple-git's own verdict takes some failures for success, and its output for text.
+      // The result is taken here, since simple-git's own takes some failures for success, and all output for text.
       errors: (error, { exitCode, stdOut, stdErr }) => {
         if (exitCode === NEVER_STARTED) return error;
         result = {
@@ -101,32 +103,44 @@ export class GitRunner {
         return undefined;
       },
     }).env(this.environment);
-    git.outputHandler((_command, ...[stdout, stderr]) => {
-      const streams = [stdout, stderr] as Readable[];
-      // simple-git waits 50 ms more for a command that has printed nothing.
-      stdout.once('end', () => stdout.emit('data', Buffer.alloc(0)));
-      if (!remote) return;
-      const allowSilence = (leastMs: number) => {
-        clearTimeout(silence);
-        silence = setTimeout(
-          () => {
-            abort.abort();
-            for (const stream of streams) stream.destroy();
-          },
-          Math.max(this.timeoutMs, leastMs),
-        );
-      };
-      allowSilence(LEAST_START_MS);
-      for (const stream of streams) stream.on('data', () => allowSilence(LEAST_PROGRESS_GAP_MS));
-    });
+    if (remote) git.outputHandler((_command, stdout, stderr) => silence.watch([stdout, stderr]));
     try {
       await git.raw(args);
     } finally {
-      clearTimeout(silence);
+      silence.stop();
     }
-    if (abort.signal.aborted) throw timedOut('the remote to answer');
+    if (silence.signal.aborted) throw timedOut('the remote to answer');
     if (!result || (result.status ?? 0) < 0)
       throw new SheafError('GIT_MISSING', 'Git is not installed, or is not on PATH', { help: 'git --version' });
     return result;
+  }
+}
+
+/**
+ * Stops a Git that has gone silent. simple-git's own timeout would wait for Git's pipes to close, and the `ssh` or
+ * HTTP helper that Git leaves behind holds them open.
+ */
+class SilenceWatch {
+  private readonly abort = new AbortController();
+  readonly signal = this.abort.signal;
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(private readonly timeoutMs: number) {}
+
+  watch(streams: readonly NodeJS.ReadableStream[]): void {
+    const giveUp = () => {
+      this.abort.abort();
+      for (const stream of streams) if (stream instanceof Readable) stream.destroy();
+    };
+    const allowSilence = (leastMs: number) => {
+      this.stop();
+      this.timer = setTimeout(giveUp, Math.max(this.timeoutMs, leastMs));
+    };
+    allowSilence(LEAST_START_MS);
+    for (const stream of streams) stream.on('data', () => allowSilence(LEAST_PROGRESS_GAP_MS));
+  }
+
+  stop(): void {
+    clearTimeout(this.timer);
   }
 }

@@ -1,88 +1,79 @@
 import { hasCode, outcomeUnknown, SheafError, toSheafError } from '../base/errors.js';
 import { foldCase } from '../document/keys.js';
 import type { Outcome } from '../protocol/envelope.js';
-import type { Sql } from '../store/backend.js';
-import type { Row } from '../store/schema.js';
+import { basesOf, pendingCommits, type SyncBase, unpublishedChanges, unsettledKeys } from '../store/queries/sharing.js';
 import type { Change, Transaction } from '../store/write/transaction.js';
 import { catchUp, ensureBase } from './catch-up.js';
 import { buildCommit, type Outgoing } from './commit.js';
-import { publicationRules, readUnpublished } from './outbox.js';
-import { pushPending, recordSharedWrite, type SharedWrite } from './pending.js';
+import { publicationRules } from './outbox.js';
+import { parsePayload, pushPending, recordSharedWrite, type SharedWrite } from './pending.js';
 import { PushRetries } from './retrying.js';
 import { inSession, type Session, type SyncHost } from './session.js';
-import { isUnder, type Link } from './settings.js';
-import { ONLY_PULLS } from './sync.js';
+import { isUnder, ONLY_PULLS, type Upstream } from './upstream.js';
 
 export interface SharedCall {
   requestId: string;
   /** Runs the write, or returns its first outcome where its request id has been seen. */
-  run(transaction: Transaction): Promise<{ replay: Outcome } | SharedWrite>;
+  run(transaction: Transaction): Promise<{ first: Outcome } | SharedWrite>;
 }
 
-type Plan = { replay: Outcome } | { write: SharedWrite; outgoing: Outgoing[] };
+type Plan = { first: Outcome } | { write: SharedWrite; outgoing: Outgoing[] };
 
 /**
  * A write that is compare-and-swap across all clones. It is rehearsed on the freshly fetched state, pushed as a commit
  * of its own, and only then taken in, like any other commit. The remote's refusal of a second push is the lock.
  */
-export function sharedWrite(host: SyncHost, call: SharedCall): Promise<Outcome> {
-  return inSession(host, async (session) => {
+export function sharedWrite(host: SyncHost, call: SharedCall): Promise<{ outcome: Outcome; isRepeat?: boolean }> {
+  return inSession(host, { mayPublish: false }, async (session) => {
     const retries = new PushRetries(host.timeoutMs);
-    let [fetched, pushed] = [false, false];
+    let hasFetched = false;
+    let hasPushed = false;
     try {
       for (;;) {
-        const link = await catchUp(session);
-        fetched = true;
-        if (link.mode === 'pull')
-          throw new SheafError('NO_UPSTREAM', ONLY_PULLS, { help: ['sync', '--establish', '--join'] });
-        const plan = await host.store.rehearse((transaction) => rehearse(transaction, link, call));
-        if ('replay' in plan) return pushed ? plan.replay : replayed(plan.replay);
-        if (plan.outgoing.length === 0) return await recordNoChange(host, plan.write);
+        const upstream = await catchUp(session);
+        hasFetched = true;
+        if (upstream.mode === 'pull') throw new SheafError('NO_UPSTREAM', ONLY_PULLS, { help: ['sync', '--help'] });
+        const plan = await host.store.rehearse((transaction) => rehearse(transaction, upstream, call));
+        // After a push of our own, this is that push: its reply was lost, and the fetch has shown that it landed.
+        if ('first' in plan) return { outcome: plan.first, isRepeat: !hasPushed };
+        if (plan.outgoing.length === 0) return { outcome: await recordNoChange(host, plan.write) };
         retries.beforePush();
-        const commit = await commitAlone(session, link, plan.outgoing);
-        pushed = true;
-        const result = await pushPending(session, link, commit, plan.write);
-        if (result.outcome === 'landed') return await recordSharedWrite(session, link, commit, plan.write);
-        await retries.after(result, link.commit);
+        const commit = await commitAlone(session, upstream, plan.outgoing);
+        hasPushed = true;
+        const result = await pushPending(session, upstream, commit, plan.write);
+        if (result.outcome === 'landed')
+          return { outcome: await recordSharedWrite(session, upstream, commit, plan.write) };
+        await retries.after(result, upstream.commit);
       }
     } catch (error) {
-      const first = fetched ? undefined : await firstOutcome(host, call);
-      if (first) return replayed(first);
+      const first = hasFetched ? undefined : await recordedOutcome(host, call);
+      if (first) return { outcome: first, isRepeat: true };
       const failure = toSheafError(error);
       failure.details.completed = session.done;
-      const open = await host.store.read(({ sql }) => isPending(sql, call.requestId)).catch(() => retries.inDoubt);
-      throw open ? outcomeUnknown(failure, call.requestId) : failure;
+      const isOpen = await isPending(host, call.requestId).catch(() => retries.inDoubt);
+      throw isOpen ? outcomeUnknown(failure, call.requestId) : failure;
     }
   });
 }
 
-function replayed(first: Outcome): Outcome {
-  return { ...first, result: { ...first.result, replayed: true } };
-}
-
 /** A write that is already recorded here is settled, even while the remote cannot be reached. */
-async function firstOutcome({ store }: SyncHost, call: SharedCall): Promise<Outcome | undefined> {
+async function recordedOutcome({ store }: SyncHost, call: SharedCall): Promise<Outcome | undefined> {
   // The caller has a failure of its own to report.
   const plan = await store.rehearse((transaction) => call.run(transaction)).catch(() => undefined);
-  return plan && 'replay' in plan ? plan.replay : undefined;
+  return plan && 'first' in plan ? plan.first : undefined;
 }
 
-async function isPending(sql: Sql, requestId: string): Promise<boolean> {
-  const pending = await sql.all<Row<'sync_pending'>>('SELECT * FROM sync_pending');
-  return pending.some(({ payload }) => (JSON.parse(payload) as Partial<SharedWrite>).request?.id === requestId);
+async function isPending({ store }: SyncHost, requestId: string): Promise<boolean> {
+  const payloads = (await store.read(pendingCommits)).map(({ payload }) => parsePayload(payload));
+  return payloads.some((payload) => payload.kind === 'write' && payload.request.id === requestId);
 }
 
-async function rehearse(transaction: Transaction, link: Link, call: SharedCall): Promise<Plan> {
-  const { sql } = transaction;
-  const unsettled = [
-    ...(await readUnpublished(sql)).map(({ key }) => key),
-    ...(await sql.all<{ key: string }>('SELECT key FROM conflicts UNION SELECT path FROM sync_held')).map(
-      ({ key }) => key,
-    ),
-  ];
-  const objectionTo = await publicationRules(sql, link);
+async function rehearse(transaction: Transaction, upstream: Upstream, call: SharedCall): Promise<Plan> {
+  const unpublished = (await unpublishedChanges(transaction)).map(({ key }) => key);
+  const unsettled = [...unpublished, ...(await unsettledKeys(transaction))];
+  const objectionTo = await publicationRules(transaction, upstream);
   const refuseUnsettled = () => {
-    const excluded = transaction.consulted.find((key) => isUnder(link.exclude, key));
+    const excluded = transaction.consulted.find((key) => isUnder(upstream.exclude, key));
     if (excluded !== undefined)
       throw cannotShare(excluded, 'sync.exclude covers it', ['config', 'get', 'sync.exclude']);
     const consulted = new Set(transaction.consulted.map(foldCase));
@@ -95,12 +86,10 @@ async function rehearse(transaction: Transaction, link: Link, call: SharedCall):
     if (hasCode(error, 'STALE_HEAD', 'ALREADY_EXISTS', 'NOT_FOUND', 'LAST_ADMIN')) refuseUnsettled();
     throw error;
   });
-  if ('replay' in write) return { replay: { ...write.replay, revision: transaction.state.revision } };
+  if ('first' in write) return write;
   refuseUnsettled();
   const keys = transaction.changes.map(({ key }) => key);
-  const bases = new Map(
-    (await sql.all<Row<'sync_base'>>('SELECT * FROM sync_base WHERE key IN ?', [keys])).map((row) => [row.key, row]),
-  );
+  const bases = await basesOf(transaction, keys);
   for (const { key, after } of transaction.changes) {
     const objection = objectionTo({ key, size: after?.size ?? null, path: bases.get(key)?.path ?? null });
     if (objection) throw cannotShare(key, objection.reason);
@@ -110,10 +99,11 @@ async function rehearse(transaction: Transaction, link: Link, call: SharedCall):
 
 function outgoingOf(
   { key, before, after, content, moved }: Change,
-  base: Row<'sync_base'> | undefined,
+  base: SyncBase | undefined,
   { authorship }: SharedWrite,
 ): Outgoing {
-  const [path, mode] = [base?.path ?? key, base?.mode ?? '100644'];
+  const path = base?.path ?? key;
+  const mode = base?.mode ?? '100644';
   const retyped = before?.version === after?.version;
   return {
     key,
@@ -128,16 +118,16 @@ function outgoingOf(
   };
 }
 
-function cannotShare(key: string, reason: string, help = ['sync']): SheafError {
+function cannotShare(key: string, reason: string, help = ['sync', '--status']): SheafError {
   return new SheafError('CONFLICT', `${key} cannot be written with --shared: ${reason}`, {
     details: { key },
     help,
   });
 }
 
-async function commitAlone(session: Session, link: Link, outgoing: Outgoing[]): Promise<string> {
-  await ensureBase(session, link);
-  const { commit, blocked } = await buildCommit(session, link.commit, outgoing);
+async function commitAlone(session: Session, upstream: Upstream, outgoing: Outgoing[]): Promise<string> {
+  await ensureBase(session, upstream);
+  const { commit, blocked } = await buildCommit(session, upstream.commit, outgoing);
   const [obstacle] = blocked;
   if (obstacle) throw cannotShare(obstacle[0], `it would replace ${obstacle[1]} on the branch`);
   return commit;

@@ -1,19 +1,20 @@
 import { SheafError, toSheafError, type Warning } from '../base/errors.js';
 import { operand } from '../base/shell.js';
 import { ROSTER_KEY } from '../document/keys.js';
-import type { Sql } from '../store/backend.js';
-import type { Row } from '../store/schema.js';
+import { allConflicts } from '../store/queries/conflicts.js';
+import { readSettings, saveSettings } from '../store/queries/settings.js';
+import { heldPaths, unpublishedChanges } from '../store/queries/sharing.js';
 import type { Snapshot } from '../store/snapshot.js';
 import { catchUp, ensureBase } from './catch-up.js';
 import { buildCommit, type Outgoing } from './commit.js';
-import { readConflicts } from './conflicts.js';
-import { isPassedOver } from './incoming.js';
-import { type Held, publicationRules, readUnpublished } from './outbox.js';
+import { isPassedOver } from './held.js';
+import { type Held, readOutgoing } from './outbox.js';
 import { type Payload, pushPending, recordLanded } from './pending.js';
 import { PushRetries } from './retrying.js';
-import { commandThatKeepsAnAdmin, membersOf } from './roster-sync.js';
+import { previewOf } from './rewritten.js';
+import { commandThatKeepsAnAdmin } from './roster-sync.js';
 import { inSession, type Session, type SyncHost } from './session.js';
-import { isUnder, type Link, readSettings } from './settings.js';
+import { isUnder, ONLY_PULLS, type Upstream } from './upstream.js';
 
 export interface SyncReceipt {
   pulled: number;
@@ -23,13 +24,19 @@ export interface SyncReceipt {
   revision: number;
 }
 
+export interface SyncOptions {
+  pullOnly: boolean;
+  /** Agrees to publish the changes that a backup was taken with. */
+  yes?: boolean;
+}
+
 /**
  * `prepare` runs first, under the same mutex. Any failure says in `details.completed` what was done,
  * with the warnings about it, since the next sync will not repeat them.
  */
-export async function sync(
+export async function synchronise(
   host: SyncHost,
-  pullOnly: boolean,
+  options: SyncOptions,
   prepare?: (session: Session) => Promise<void>,
 ): Promise<SyncReceipt> {
   let done = { pulled: 0, pushed: 0, merged: 0 };
@@ -39,16 +46,16 @@ export async function sync(
     host.warn(warning);
   };
   const receipt = () =>
-    host.store.read(async ({ sql, state }) => ({
+    host.store.read(async (snapshot) => ({
       ...done,
-      commit: (await readSettings(sql)).commit,
-      revision: state.revision,
+      commit: (await readSettings(snapshot)).commit,
+      revision: snapshot.state.revision,
     }));
   try {
-    return await inSession({ ...host, warn }, async (session) => {
+    return await inSession({ ...host, warn }, { mayPublish: !options.pullOnly }, async (session) => {
       done = session.done;
       await prepare?.(session);
-      const heldBack = await exchange(session, pullOnly);
+      const heldBack = await exchange(session, options);
       await host.store.read((snapshot) => reportUnsettled(snapshot, session.host, heldBack));
       return receipt();
     });
@@ -60,62 +67,57 @@ export async function sync(
 }
 
 /** Returns the local changes that cannot be published. */
-async function exchange(session: Session, pullOnly: boolean): Promise<Held[]> {
+async function exchange(session: Session, { pullOnly, yes }: SyncOptions): Promise<Held[]> {
   const { host } = session;
   const retries = new PushRetries(host.timeoutMs);
   for (;;) {
-    const link = await catchUp(session);
+    const upstream = await catchUp(session);
     if (pullOnly) return [];
-    const { outgoing, held } = await host.store.read(({ sql }) => readOutgoing(sql, link, host.actor));
-    if (link.mode === 'pull' && outgoing.length > 0) host.warn({ code: 'PULL_ONLY', message: ONLY_PULLS });
-    if (link.mode === 'pull') return [];
-    if (outgoing.length === 0 && link.commit !== null) return held;
+    const { outgoing, held } = await host.store.read((snapshot) => readOutgoing(snapshot, upstream, host.actor));
+    if (upstream.mode === 'pull' && outgoing.length > 0) host.warn({ code: 'PULL_ONLY', message: ONLY_PULLS });
+    if (upstream.mode === 'pull') return [];
+    if (upstream.restored) await confirmRestored(host, upstream, outgoing, yes === true);
+    if (outgoing.length === 0 && upstream.commit !== null) return held;
     retries.beforePush();
-    await ensureBase(session, link);
-    const { commit, changes, blocked } = await buildCommit(session, link.commit, outgoing);
+    await ensureBase(session, upstream);
+    const { commit, changes, blocked } = await buildCommit(session, upstream.commit, outgoing);
     for (const [key, path] of blocked)
       held.push({ key, direction: 'outgoing', reason: `it would replace ${path} on the branch` });
-    if (changes.length === 0 && link.commit !== null) return held;
+    if (changes.length === 0 && upstream.commit !== null) return held;
     const payload = publication(changes);
-    const result = await pushPending(session, link, commit, payload);
-    if (result.outcome !== 'landed') await retries.after(result, link.commit);
+    const result = await pushPending(session, upstream, commit, payload);
+    if (result.outcome !== 'landed') await retries.after(result, upstream.commit);
     else {
-      await recordLanded(session, link, commit, payload);
+      await recordLanded(session, upstream, commit, payload);
       return held;
     }
   }
 }
 
-export const ONLY_PULLS =
-  'this bundle only pulls from a branch of plain files; sync --establish --join starts publishing to it';
-
-export async function readOutgoing(
-  sql: Sql,
-  link: Link,
-  actor: string,
-): Promise<{ outgoing: Outgoing[]; held: Held[] }> {
-  const unpublished = await readUnpublished(sql);
-  const objectionTo = await publicationRules(sql, link);
-  const held: Held[] = [];
-  const allowed = unpublished.filter((change) => {
-    const objection = objectionTo(change);
-    if (objection && !objection.quiet) held.push({ key: change.key, direction: 'outgoing', reason: objection.reason });
-    return !objection;
+/**
+ * A backup's original may since have purged or dropped what the backup still holds as unpublished. So that is
+ * published only once somebody has seen it, or has asked for a new branch with all that the bundle holds.
+ */
+async function confirmRestored(
+  { store }: SyncHost,
+  upstream: Upstream,
+  outgoing: readonly Outgoing[],
+  yes: boolean,
+): Promise<void> {
+  const isAgreed = yes || upstream.mode === 'create';
+  if (!isAgreed && outgoing.length > 0) {
+    const keys = outgoing.map(({ key }) => key);
+    const message = `this bundle is a backup, and would publish ${keys[0]} (${keys.length} in all), which its original may since have dropped`;
+    throw new SheafError('FORBIDDEN', `${message}; delete what must stay private, and confirm with --yes`, {
+      details: { reason: 'restored_backup', preview: { unpublished: previewOf(keys) } },
+      help: ['sync', '--status'],
+    });
+  }
+  await store.write(async (transaction) => {
+    // Changes that are held or excluded now may be published later.
+    if (isAgreed || (await unpublishedChanges(transaction)).length === 0)
+      await saveSettings(transaction, { restored: false });
   });
-  // The name of a draft that was moved before it was ever published stays private.
-  const keys = new Set(allowed.map(({ key }) => key));
-  const outgoing = allowed.map((row) => ({
-    key: row.key,
-    path: row.path ?? row.key,
-    mode: row.mode ?? '100644',
-    content: row.version === null ? undefined : { version: row.version, size: row.size ?? 0 },
-    type: row.content_type ?? undefined,
-    actor: row.actor ?? actor,
-    trace: row.trace ?? undefined,
-    moved: row.moved !== null && keys.has(row.moved) ? row.moved : undefined,
-    retyped: row.version === row.base,
-  }));
-  return { outgoing, held };
 }
 
 function publication(changes: readonly Outgoing[]): Payload {
@@ -129,12 +131,10 @@ function publication(changes: readonly Outgoing[]): Payload {
 }
 
 /** What the last sync left open, outside `sync.exclude`. Links and submodules are only passed over. */
-export async function readUnsettled(sql: Sql) {
-  const { exclude } = await readSettings(sql);
-  const conflicts = await readConflicts(sql);
-  const rows = (await sql.all<Row<'sync_held'>>('SELECT * FROM sync_held ORDER BY path')).filter(
-    ({ path }) => !isUnder(exclude, path.normalize('NFC')),
-  );
+export async function readUnsettled(snapshot: Snapshot) {
+  const { exclude } = await readSettings(snapshot);
+  const conflicts = await allConflicts(snapshot);
+  const rows = (await heldPaths(snapshot)).filter(({ path }) => !isUnder(exclude, path.normalize('NFC')));
   return {
     conflicts: conflicts.filter(({ key }) => key !== ROSTER_KEY && !isUnder(exclude, key)),
     roster: conflicts.find(({ key }) => key === ROSTER_KEY),
@@ -146,12 +146,12 @@ export async function readUnsettled(sql: Sql) {
 }
 
 async function reportUnsettled(snapshot: Snapshot, host: SyncHost, heldBack: Held[]): Promise<void> {
-  const { conflicts, roster, held: heldOut, passedOver } = await readUnsettled(snapshot.sql);
+  const { conflicts, roster, held: heldOut, passedOver } = await readUnsettled(snapshot);
   for (const { path, reason } of passedOver)
     host.warn({ code: 'NOT_A_FILE', message: `${path} on the branch is ${reason}, and is left as it is` });
   const details = { conflicts, held: [...heldOut, ...heldBack] };
   if (roster) {
-    const theirs = await membersOf(snapshot, roster.theirs === null ? undefined : { version: roster.theirs });
+    const theirs = await snapshot.membersIn(roster.theirs === null ? undefined : { version: roster.theirs });
     throw new SheafError(
       'LAST_ADMIN',
       "merging the branch's roster would leave no admin, so it was not applied; other keys did sync",
@@ -161,7 +161,8 @@ async function reportUnsettled(snapshot: Snapshot, host: SyncHost, heldBack: Hel
       },
     );
   }
-  const [[conflict], [held]] = [details.conflicts, details.held];
+  const [conflict] = details.conflicts;
+  const [held] = details.held;
   if (!conflict && !held) return;
   const first = conflict ? `${conflict.key} changed on both sides` : `${held?.key} is held: ${held?.reason}`;
   const count = details.conflicts.length + details.held.length;

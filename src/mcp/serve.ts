@@ -1,9 +1,11 @@
 import type { Readable, Writable } from 'node:stream';
 import { type CallToolResult, McpServer, ProtocolError, ProtocolErrorCode } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
-import { SheafError, toSheafError, usage } from '../base/errors.js';
+import { overLimit, toSheafError } from '../base/errors.js';
 import type { Executor } from '../client/executor.js';
 import { fromJson, withContent } from '../operations/core/json-forms.js';
+import { type Form, invalid } from '../operations/core/params.js';
+import { onlyLocal } from '../operations/core/request.js';
 import { type OperationName, OPERATIONS } from '../operations/table.js';
 import { envelopeError, type Outcome, startTrace } from '../protocol/envelope.js';
 import { describeTool, offeredOperations } from './tools.js';
@@ -25,16 +27,30 @@ function toolResult(json: string, isError: boolean): CallToolResult {
 async function receiptOf(operation: OperationName, outcome: Outcome): Promise<string> {
   const json = JSON.stringify((await withContent(outcome)).result);
   if (OPERATIONS[operation].kind !== 'read' || Buffer.byteLength(json) <= MAX_RESULT_BYTES) return json;
-  throw usage('the result is over the limit of 3 MiB for a tool; ask for less, with limit or field', {
-    details: { limit: 'tool_result_bytes', max: MAX_RESULT_BYTES },
-  });
+  throw overLimit(
+    'the result is over the limit of 3 MiB for a tool; ask for less, with limit or field',
+    'tool_result_bytes',
+    MAX_RESULT_BYTES,
+  );
 }
 
-function inputOf(given: Record<string, unknown>): unknown {
-  if (!given.shared) return fromJson(given);
-  throw new SheafError('NOT_IMPLEMENTED', 'a shared write runs Git, and no tool runs a command', {
-    details: { capability: '--shared' },
-  });
+/** Models often send a list or an object as text that holds its JSON. */
+function decoded(name: string, form: Form | undefined, value: unknown): unknown {
+  const isEncoded = typeof value === 'string' && ((form === 'list' && /^\s*\[.*\]\s*$/s.test(value)) || form === 'map');
+  if (!isEncoded) return value;
+  try {
+    return JSON.parse(value);
+  } catch {
+    throw invalid(name, form === 'list' ? 'a JSON list of texts' : 'an object of field names and values');
+  }
+}
+
+function inputOf(operation: OperationName, given: Record<string, unknown>): unknown {
+  if (given.shared) throw onlyLocal('--shared');
+  const { params } = OPERATIONS[operation];
+  return fromJson(
+    Object.fromEntries(Object.entries(given).map(([name, value]) => [name, decoded(name, params[name]?.form, value)])),
+  );
 }
 
 /** Serves until the input ends and all that it asked has been answered. */
@@ -48,10 +64,14 @@ export async function serveTools(
   const offered = offeredOperations(readOnly);
   // Calls take effect in the order in which they arrive, even from a client that does not wait for answers.
   let turn: Promise<unknown> = Promise.resolve();
-  const callTool = async (name: string, given: Record<string, unknown>): Promise<CallToolResult> => {
+  const callTool = async (
+    name: string,
+    given: Record<string, unknown>,
+    signal: AbortSignal,
+  ): Promise<CallToolResult> => {
     const operation = offered.get(name);
     if (!operation) throw new ProtocolError(ProtocolErrorCode.InvalidParams, `there is no tool ${name}`);
-    const submitted = turn.then(() => executor.submit(operation, inputOf(given), startTrace()));
+    const submitted = turn.then(() => executor.submit(operation, inputOf(operation, given), startTrace(), signal));
     turn = submitted.catch(() => undefined);
     try {
       const { outcome } = await submitted;
@@ -67,7 +87,9 @@ export async function serveTools(
     mcp.server.setRequestHandler('tools/list', () => ({
       tools: [...offered].map(([name, operation]) => describeTool(name, operation)),
     }));
-    mcp.server.setRequestHandler('tools/call', ({ params }) => callTool(params.name, params.arguments ?? {}));
+    mcp.server.setRequestHandler('tools/call', ({ params }, { mcpReq }) =>
+      callTool(params.name, params.arguments ?? {}, mcpReq.signal),
+    );
     return mcp;
   };
   const transport = new LineTransport(input, output);

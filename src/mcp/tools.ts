@@ -1,5 +1,5 @@
 import type { Tool } from '@modelcontextprotocol/server';
-import { inputSchema } from '../operations/core/json-forms.js';
+import { inputSchema } from '../operations/core/input-schema.js';
 import { type OperationName, OPERATIONS } from '../operations/table.js';
 
 /** What an agent needs to work with content. Managing members, tokens, sharing and history's end is left to people. */

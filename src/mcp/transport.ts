@@ -6,8 +6,9 @@ import {
   type Transport,
 } from '@modelcontextprotocol/server';
 import { ByteReader } from '../base/byte-reader.js';
+import { messageOf } from '../base/errors.js';
 import { isFields } from '../document/header/fields.js';
-import { jsonTooLarge, MAX_JSON_BYTES, parseJson } from '../operations/core/json-forms.js';
+import { isBlankLine, jsonTooLarge, MAX_JSON_BYTES, parseJsonRequest } from '../operations/core/json-forms.js';
 import { jsonLine } from '../protocol/json.js';
 
 /** Reading stops while this many requests are unanswered, so a client that reads slowly does not make memory grow. */
@@ -61,14 +62,14 @@ export class LineTransport implements Transport {
 
   private async deliver(line: Buffer | 'too long'): Promise<void> {
     if (line === 'too long') return this.refuse(null, ProtocolErrorCode.InvalidRequest, jsonTooLarge().message);
-    if (line.length < 80 && line.toString().trim() === '') return;
+    if (isBlankLine(line)) return;
     let value: unknown;
     let message: JSONRPCMessage;
     try {
-      value = parseJson(line);
+      value = parseJsonRequest(line);
       message = parseJSONRPCMessage(value);
     } catch (error) {
-      if (value === undefined) return this.refuse(null, ProtocolErrorCode.ParseError, (error as Error).message);
+      if (value === undefined) return this.refuse(null, ProtocolErrorCode.ParseError, messageOf(error));
       const id = isFields(value) ? (value.id ?? null) : null;
       return this.refuse(id, ProtocolErrorCode.InvalidRequest, 'the line is not a JSON-RPC 2.0 message');
     }
@@ -92,6 +93,10 @@ export class LineTransport implements Transport {
   }
 
   private async owingFewerThan(count: number): Promise<void> {
-    while (this.owed.length >= count) await new Promise<void>((resolve) => (this.onAnswer = resolve));
+    while (this.owed.length >= count) {
+      await new Promise<void>((resolve) => {
+        this.onAnswer = resolve;
+      });
+    }
   }
 }

@@ -1,3 +1,4 @@
+import { lazily } from '../base/waiting.js';
 import { memberAdd, memberHistory, memberList, memberRemove, memberSetRole, whoami } from './access/members.js';
 import { tokenCreate, tokenList, tokenRevoke } from './access/tokens.js';
 import { atomicBatch } from './core/atomic.js';
@@ -74,8 +75,7 @@ function onDemand<Name extends string>(getters: Record<Name, () => Operation>): 
   return operations;
 }
 
-let batch: ReturnType<typeof atomicBatch> | undefined;
-const table = { ...single, batch: () => (batch ??= atomicBatch(onDemand(single))) };
+const table = { ...single, batch: lazily(() => atomicBatch(onDemand(single))) };
 
 /** Everything that Sheaf can do to a bundle. The CLI, `batch`, HTTP, MCP and the library are adapters over it. */
 export const OPERATIONS = onDemand(table);

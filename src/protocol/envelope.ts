@@ -1,4 +1,5 @@
-import { type Details, type ErrorCode, SheafError, type Warning } from '../base/errors.js';
+import type { Chunks } from '../base/bytes.js';
+import { type Details, type ErrorCode, hasCode, SheafError, type Warning } from '../base/errors.js';
 
 export interface Diff {
   added: string[];
@@ -15,7 +16,7 @@ export interface Outcome<Receipt = object> {
   retargeted?: { from: string; to: string; revision: number };
   warnings: Warning[];
   /** The bytes that a read returned. A chunk is valid only until the next one is asked for. */
-  content?: Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
+  content?: Chunks;
 }
 
 /** Who ran a call. */
@@ -92,4 +93,20 @@ export function fromEnvelope({
 }: Envelope): Outcome {
   if (error) throw Object.assign(errorFrom(error), { revision });
   return { result, revision, prev_revision, diff, retargeted, warnings };
+}
+
+/** A refusal that came before any bundle was reached has no executor. */
+export function originOf(ran: Origin | undefined, ending: Outcome | SheafError): Origin {
+  const isEarly =
+    hasCode(ending, 'USAGE', 'FORBIDDEN', 'NOT_FOUND', 'UNSUPPORTED_MEDIA_TYPE') && ending.revision === undefined;
+  return ran && !isEarly ? ran : { executor: 'none' };
+}
+
+export function envelopeOf(
+  ran: Origin | undefined,
+  operation: string,
+  trace: Trace,
+  ending: Outcome | SheafError,
+): Envelope {
+  return toEnvelope(operation, originOf(ran, ending), trace, ending);
 }

@@ -6,8 +6,8 @@ export function jsonLine(value: unknown): string {
 
 /** Base64 needs no escaping, and looking for characters to escape in it is a quarter of the cost of a read. */
 export function envelopeLine(envelope: { result?: object }): string {
-  const content = (envelope.result as { content_base64?: string } | undefined)?.content_base64;
-  if (content === undefined) return jsonLine(envelope);
+  const content = envelope.result && 'content_base64' in envelope.result ? envelope.result.content_base64 : undefined;
+  if (typeof content !== 'string') return jsonLine(envelope);
   const line = jsonLine({ ...envelope, result: { ...envelope.result, content_base64: '' } });
   const at = line.indexOf(CONTENT_START) + CONTENT_START.length;
   return line.slice(0, at) + content + line.slice(at);

@@ -1,16 +1,17 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { getRequestListener, type HttpBindings } from '@hono/node-server';
-import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import { type Context, Hono } from 'hono';
 import { SheafError, usage } from '../base/errors.js';
-import type { Host } from '../operations/core/dispatch.js';
-import { Exchange } from './exchange.js';
+import { succeeds } from '../base/waiting.js';
+import { type Answer, jsonAnswer } from './answers.js';
+import { Exchange, type Services } from './exchange.js';
+import { MEMORY_OF_REQUEST } from './limits.js';
 import { deleteObject, getObject, OBJECTS_PATH, putObject } from './objects-route.js';
 import { describeApi } from './openapi.js';
 import { runOperation } from './ops-route.js';
 
 type Env = { Bindings: HttpBindings };
-type Handler = (exchange: Exchange, context: Context<Env>) => Promise<void>;
+type Handler = (exchange: Exchange, context: Context<Env>) => Promise<Answer>;
 
 function byMethod(handlers: Record<string, Handler>): Handler {
   const allow = Object.keys(handlers).join(', ');
@@ -19,30 +20,32 @@ function byMethod(handlers: Record<string, Handler>): Handler {
   return (exchange, context) => (handlers[exchange.incoming.method ?? ''] ?? refuse)(exchange, context);
 }
 
-function noRoute(): Promise<void> {
+function noRoute(): Promise<Answer> {
   const details = { reason: 'no_route' };
   return Promise.reject(new SheafError('NOT_FOUND', 'there is no such path; /v1/openapi.json lists them', { details }));
 }
 
-async function sendDescription(exchange: Exchange): Promise<void> {
+async function description(exchange: Exchange): Promise<Answer> {
   await exchange.identify();
-  exchange.sendJson(200, describeApi());
+  return jsonAnswer(200, describeApi());
 }
 
-/** The routes. Each writes to Node's response itself, so that bytes are never copied into a web stream. */
-function createApp(host: Host): Hono<Env> {
+async function health({ services }: Exchange): Promise<Answer> {
+  const ok = await succeeds(services.host.store.revision());
+  return jsonAnswer(ok ? 200 : 503, { ok });
+}
+
+function createApp(services: Services): Hono<Env> {
   const route = (handle: Handler) => async (context: Context<Env>) => {
-    const exchange = new Exchange(host, context.env.incoming, context.env.outgoing);
+    const exchange = new Exchange(services, context.env.incoming, context.env.outgoing);
+    let answer: Answer;
     try {
-      await handle(exchange, context);
+      exchange.reserve(MEMORY_OF_REQUEST);
+      answer = await handle(exchange, context);
     } catch (error) {
-      await exchange.fail(error);
+      answer = await exchange.refusal(error);
     }
-    return RESPONSE_ALREADY_SENT;
-  };
-  const sendHealth: Handler = async (exchange) => {
-    const ok = await host.store.read(() => Promise.resolve(true)).catch(() => false);
-    exchange.sendJson(ok ? 200 : 503, { ok });
+    return exchange.respond(answer);
   };
   const operation: Handler = (exchange, context) => runOperation(exchange, context.req.param('op') ?? '');
   // Routes see the path as it was sent, so that a key with `..` in it is refused rather than resolved.
@@ -51,20 +54,15 @@ function createApp(host: Host): Hono<Env> {
   return new Hono<Env>({ getPath })
     .all(`${OBJECTS_PATH}*`, route(byMethod({ GET: getObject, HEAD: getObject, PUT: putObject, DELETE: deleteObject })))
     .all('/v1/ops/:op', route(byMethod({ POST: operation })))
-    .get('/healthz', route(sendHealth))
-    .on('GET', ['/openapi.json', '/v1/openapi.json'], route(sendDescription))
+    .get('/healthz', route(health))
+    .on('GET', ['/openapi.json', '/v1/openapi.json'], route(description))
     .notFound(route(noRoute));
 }
 
 /** Resolves once the work of a request is over, even where its caller has gone. */
-export function createListener(host: Host): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
-  const app = createApp(host);
-  return getRequestListener(
-    async (request, bindings) => {
-      // For HEAD, Hono returns a copy of the route's response, which would be sent a second time.
-      await app.fetch(request, bindings);
-      return RESPONSE_ALREADY_SENT;
-    },
-    { hostname: 'localhost' },
-  );
+export function createListener(
+  services: Services,
+): (request: IncomingMessage, response: ServerResponse) => Promise<void> {
+  // The adapter would cut off the rest of a refused upload, whose sender may not read the refusal before it is done.
+  return getRequestListener(createApp(services).fetch, { hostname: 'localhost', autoCleanupIncoming: false });
 }

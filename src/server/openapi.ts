@@ -1,5 +1,5 @@
 import { EXIT_STATUS } from '../base/errors.js';
-import { inputSchema } from '../operations/core/json-forms.js';
+import { inputSchema } from '../operations/core/input-schema.js';
 import { OPERATIONS } from '../operations/table.js';
 
 const text = { type: 'string' };

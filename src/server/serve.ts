@@ -1,11 +1,22 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo, Socket } from 'node:net';
-import { SheafError } from '../base/errors.js';
+import { messageOf, SheafError } from '../base/errors.js';
+import { Turnstile } from '../base/waiting.js';
 import type { Host } from '../operations/core/dispatch.js';
+import { Allowance } from './allowance.js';
 import { createListener } from './app.js';
-import { HEADERS_TIMEOUT_MS, idleTimeoutMs, KEEP_ALIVE_MS, MAX_HEADER_BYTES } from './limits.js';
+import {
+  HEADERS_TIMEOUT_MS,
+  idleTimeoutMs,
+  KEEP_ALIVE_MS,
+  MAX_CONNECTIONS,
+  MAX_HEADER_BYTES,
+  READS_AT_ONCE,
+  UNWANTED_BODY_MS,
+} from './limits.js';
 import { logLine } from './log.js';
+import { Threads } from './threads.js';
 
 export interface RunningServer {
   url: string;
@@ -17,12 +28,24 @@ async function listen(server: Server, hostname: string, port: number): Promise<s
   try {
     await once(server.listen(port, hostname), 'listening');
   } catch (error) {
-    throw new SheafError('RUNTIME', `cannot listen on ${hostname} port ${port}: ${(error as Error).message}`, {
+    throw new SheafError('RUNTIME', `cannot listen on ${hostname} port ${port}: ${messageOf(error)}`, {
       details: { reason: 'listen' },
       help: ['serve', '--port', '0'],
     });
   }
   return `http://${hostname.includes(':') ? `[${hostname}]` : hostname}:${(server.address() as AddressInfo).port}`;
+}
+
+/** Any other answer may have gone to a caller with no token, who must not be able to keep a connection. */
+function isRefusalOfMember({ statusCode }: ServerResponse): boolean {
+  return (statusCode > 401 && statusCode < 500) || statusCode === 400;
+}
+
+function closeSoon(request: IncomingMessage): void {
+  const close = () => {
+    if (!request.complete) request.socket.destroy();
+  };
+  setTimeout(close, UNWANTED_BODY_MS).unref();
 }
 
 export async function startServer(
@@ -31,8 +54,10 @@ export async function startServer(
   port: number,
   log: (line: string) => void,
 ): Promise<RunningServer> {
+  const threads = new Threads({ root: store.layout.root, timeoutMs });
   // Without the host's Git, no request can run a command.
-  const listener = createListener({ store, timeoutMs });
+  const host = { store, timeoutMs };
+  const listener = createListener({ host, threads, allowance: new Allowance(), reads: new Turnstile(READS_AT_ONCE) });
   /** Each connection, with the response that is under way on it. */
   const connections = new Map<Socket, ServerResponse | undefined>();
   const working = new Set<Promise<void>>();
@@ -44,6 +69,7 @@ export async function startServer(
     connections.set(socket, response);
     response.on('close', () => {
       log(logLine(request, response, startedAt));
+      if (!request.complete && !isRefusalOfMember(response)) closeSoon(request);
       if (connections.get(socket) !== response) return;
       connections.set(socket, undefined);
       if (stopping) socket.destroySoon();
@@ -60,6 +86,7 @@ export async function startServer(
     requestTimeout: 0,
     connectionsCheckingInterval: 1000,
   });
+  server.maxConnections = MAX_CONNECTIONS;
   server.on('request', handle);
   // The go-ahead is given only when the body is wanted, so a refused upload is never sent.
   server.on('checkContinue', handle);
@@ -84,6 +111,7 @@ export async function startServer(
       }
       await closed;
       await Promise.all(working);
+      await threads.close();
     },
   };
 }

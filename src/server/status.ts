@@ -20,9 +20,11 @@ const BY_CODE: Record<ErrorCode, number> = {
   TRANSIENT: 503,
 };
 
+const TOO_LARGE = ['json_bytes', 'json_values', 'document_bytes', 'batch_requests'];
+
 /** The HTTP status of a failure. */
 export function statusOf({ code, details }: SheafError): number {
-  if (details.limit === 'json_bytes' || details.limit === 'document_bytes') return 413;
+  if (TOO_LARGE.includes(String(details.limit))) return 413;
   if (details.reason === 'precondition_required') return 428;
   if (details.reason === 'method_not_allowed') return 405;
   // Damage in the store is the server's fault; a wrong digest of an upload is the caller's.

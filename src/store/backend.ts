@@ -1,9 +1,9 @@
+import type { Chunks } from '../base/bytes.js';
 import { type SheafError, timedOut } from '../base/errors.js';
 import type { Term } from '../document/search/words.js';
-import type { Row, TableName } from './schema.js';
+import type { Dialect, Row, TableName } from './schema.js';
 
 export type Parameter = string | number | Buffer | null | readonly string[];
-export type Chunks = Iterable<Uint8Array> | AsyncIterable<Uint8Array>;
 
 /** A piece of SQL with its parameters. */
 export interface Fragment {
@@ -23,6 +23,11 @@ export interface Sql {
   upsert<Name extends TableName>(table: Name, rows: readonly Row<Name>[]): Promise<void>;
 }
 
+/** What a named query runs on: a snapshot, or a transaction, whose own writes it then sees. */
+export interface Queryable {
+  readonly sql: Sql;
+}
+
 /** Large content that is durable, and not yet part of the store. */
 export interface Upload {
   read(sql?: Sql): AsyncIterable<Uint8Array>;
@@ -37,7 +42,9 @@ export interface LargeContent {
   upload(chunks: Chunks): Promise<Upload>;
   /** Yields nothing where the content is missing. */
   read(version: string, sql?: Sql): AsyncIterable<Uint8Array>;
-  /** Removes what no `contents` row names, and what dead processes left. Called under the write lock. */
+  /** Called under the write lock. */
+  remove(sql: Sql, versions: readonly string[]): Promise<void>;
+  /** Removes what is not stored, or is stored as a difference, and what dead processes left. Called under the write lock. */
   sweep(sql: Sql): Promise<void>;
 }
 
@@ -57,6 +64,8 @@ export interface SearchQuery {
 }
 
 export interface SearchIndex {
+  /** Makes its tables empty, in place of any that an earlier release made. */
+  recreate(sql: Sql): Promise<void>;
   remove(sql: Sql, ids: readonly string[]): Promise<void>;
   add(sql: Sql, entries: readonly SearchEntry[]): Promise<void>;
   clear(sql: Sql): Promise<void>;
@@ -76,7 +85,8 @@ export function mutexTimeout(mutex: Mutex): SheafError {
 
 /** All that differs between SQLite and PostgreSQL. No rule of the product lives behind it. */
 export interface Backend {
-  readonly adapter: string;
+  readonly adapter: 'sqlite' | 'postgres';
+  readonly dialect: Dialect;
   /** Known once a transaction has begun. */
   readonly adapterVersion: string | undefined;
   /** Whether a commit can land although its reply is lost. Such a failure has `details.committed: unknown`. */
@@ -87,11 +97,16 @@ export interface Backend {
   read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
   /** Runs under the store's one write lock, and resolves once the commit is durable. One call at a time. */
   write<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result>;
+  /**
+   * Like `write`, on a store of any older format, which it then marks as current. All other calls fail with
+   * `OutdatedStore` until then.
+   */
+  upgrade(work: (sql: Sql, format: number) => Promise<void>): Promise<void>;
   /** Runs under a lock that all processes share and that dies with its holder. */
   exclusive<Result>(mutex: Mutex, work: () => Promise<Result>): Promise<Result>;
   /** The damage that the database finds in itself. */
   check(sql: Sql): Promise<string[]>;
-  /** Returns free space. With `erase`, also leaves no trace of deleted rows in local files. */
+  /** Returns free space. With `erase`, also leaves no trace of deleted rows in the tables' files, or fails. */
   compact(erase: boolean): Promise<void>;
   close(): Promise<void>;
 }

@@ -1,7 +1,18 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
-import { SheafError } from '../base/errors.js';
-import { syncFolder } from '../base/files.js';
+import { codeOf, SheafError } from '../base/errors.js';
+import { openNamelessFile, syncFolder } from '../base/files.js';
+import { obstacleTo, type Ownership, setOwnershipAt } from '../base/ownership.js';
 import { operand } from '../base/shell.js';
 
 export type Layout = ReturnType<typeof layoutOf>;
@@ -22,6 +33,46 @@ export function layoutOf(folder: string) {
     temporary: `${store}/tmp`,
     repository: `${store}/.git`,
   };
+}
+
+export function noAccess(path: string): SheafError {
+  return new SheafError(
+    'FORBIDDEN',
+    `this user has no access to ${path}; run as the bundle's owner, or give it back to them with chown`,
+    {
+      details: { reason: 'permission_denied', path },
+    },
+  );
+}
+
+/** Unlike `existsSync`, it does not take a path that this user may not look at for one that is absent. */
+export function isPresent(path: string): boolean {
+  try {
+    return statSync(path, { throwIfNoEntry: false }) !== undefined;
+  } catch (error) {
+    if (codeOf(error) === 'ENOTDIR') return false;
+    throw codeOf(error) === 'EACCES' ? noAccess(dirname(path)) : error;
+  }
+}
+
+/** What is made inside a bundle takes the owner and mode of its store, whoever makes it. */
+export function ownershipIn({ store }: Layout, kind: 'file' | 'folder'): Ownership {
+  const { uid, gid, mode } = statSync(store);
+  return { uid, gid, mode: kind === 'file' ? mode & 0o666 : mode };
+}
+
+/** Makes a folder of the store unless it is there. Copying and archiving tools drop empty ones. */
+export function ensureFolder(layout: Layout, path: string): void {
+  if (mkdirSync(path, { recursive: true, mode: 0o700 }) === undefined) return;
+  setOwnershipAt(path, ownershipIn(layout, 'folder'));
+  syncFolder(layout.store);
+}
+
+/** A nameless file on the store's own disk, or in the system's temporary folder where that disk is read-only. */
+export function openScratchFile(layout: Layout): number {
+  if (obstacleTo('write', layout.store)) return openNamelessFile(tmpdir());
+  ensureFolder(layout, layout.temporary);
+  return openNamelessFile(layout.temporary);
 }
 
 function nearestHolding(name: string, start: string): string | undefined {
@@ -52,11 +103,30 @@ export function findEnclosingRepository(root: string): string | undefined {
 export function createLayout(layout: Layout): void {
   mkdirSync(layout.root, { recursive: true });
   // `git clean -fdx` passes over a folder that holds a repository.
-  for (const folder of [layout.content, layout.temporary]) mkdirSync(folder, { recursive: true, mode: 0o700 });
-  createRepository(layout.repository);
+  if (!isPresent(`${layout.repository}/HEAD`)) {
+    createRepository(layout.repository);
+    handOver(layout, layout.repository);
+  }
+  for (const folder of [layout.content, layout.temporary]) ensureFolder(layout, folder);
   writeIfAbsent(join(layout.home, '.gitignore'), '*\n');
   for (const folder of [layout.store, layout.home, layout.root, dirname(layout.root)]) syncFolder(folder);
   excludeFromEnclosingRepository(layout.root);
+}
+
+/** Gives a folder that another program has written in, and all that it holds, the store's owner and mode. */
+export function handOver(layout: Layout, folder: string): void {
+  const ownership = { file: ownershipIn(layout, 'file'), folder: ownershipIn(layout, 'folder') };
+  const visit = (path: string, kind: 'file' | 'folder') => {
+    const { uid, gid, mode } = lstatSync(path);
+    const wanted = ownership[kind];
+    // Git makes its objects read-only, and has no need to write to them again.
+    const needed = wanted.mode & (kind === 'file' && !(mode & 0o200) ? 0o444 : 0o777);
+    if (uid !== wanted.uid || gid !== wanted.gid || (mode & needed) !== needed) setOwnershipAt(path, wanted);
+    if (kind === 'file') return;
+    for (const entry of readdirSync(path, { withFileTypes: true }))
+      if (entry.isFile() || entry.isDirectory()) visit(`${path}/${entry.name}`, entry.isFile() ? 'file' : 'folder');
+  };
+  visit(folder, 'folder');
 }
 
 /** The least that Git takes for a repository, so that making one needs no Git. */
@@ -69,19 +139,18 @@ function writeIfAbsent(path: string, text: string): void {
   if (!statSync(path, { throwIfNoEntry: false })?.size) writeFileSync(path, text);
 }
 
+/** The folder that a file such as `.git` or `commondir` names, if it is a file. */
+function follow(folder: string, file: string): string | undefined {
+  const path = join(folder, file);
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return undefined;
+  const named = readFileSync(path, 'utf8').replace(/^gitdir: /, '');
+  return resolve(folder, named.trim());
+}
+
 function excludeFromEnclosingRepository(root: string): void {
   const workTree = findEnclosingRepository(root);
   if (workTree === undefined) return;
   // In a linked work tree `.git` is a file that names a folder, whose `commondir` names the one that is shared.
-  const follow = (folder: string, file: string) =>
-    statSync(join(folder, file), { throwIfNoEntry: false })?.isFile()
-      ? resolve(
-          folder,
-          readFileSync(join(folder, file), 'utf8')
-            .replace(/^gitdir: /, '')
-            .trim(),
-        )
-      : undefined;
   const own = follow(workTree, '.git') ?? join(workTree, '.git');
   const common = follow(own, 'commondir') ?? own;
   if (!existsSync(join(common, 'HEAD'))) return;

@@ -1,22 +1,31 @@
 import { randomBytes } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { SheafError } from '../base/errors.js';
+import type { Progress } from '../base/progress.js';
 import type { Backend, Sql } from './backend.js';
-import { createLayout, type Layout, layoutOf } from './layout.js';
-import type { Address } from './postgres/address.js';
+import { Indexer } from './index/indexer.js';
+import { createLayout, isPresent, type Layout, layoutOf, noBundle } from './layout.js';
+import { migrateStore } from './migrations/migrate.js';
+import { type Address, readAddress, sameDatabase, saveAddress } from './postgres/address.js';
+import { PostgresBackend } from './postgres/backend.js';
+import { isMigrating } from './postgres/tables.js';
+import { FORMAT_VERSION, INDEX_VERSION } from './schema.js';
 import { SqliteBackend } from './sqlite/backend.js';
 import { Store } from './store.js';
 
 /** The one place that picks a backend. Nothing is read until the first transaction. */
-export async function openStore(folder: string, timeoutMs: number): Promise<Store> {
+export function openStore(folder: string, timeoutMs: number, progress?: Progress): Store {
   const layout = layoutOf(folder);
-  if (!existsSync(layout.connection)) return new Store(new SqliteBackend(layout, timeoutMs), layout);
-  const { PostgresBackend, readAddress } = await import('./postgres/backend.js');
-  return new Store(new PostgresBackend(readAddress(layout), timeoutMs), layout);
+  if (!isPresent(layout.home)) throw noBundle(`in ${folder}`, folder);
+  const backend = isPresent(layout.connection)
+    ? new PostgresBackend(readAddress(layout), timeoutMs)
+    : new SqliteBackend(layout, timeoutMs);
+  return new Store(backend, layout, progress);
 }
 
 function firstRows(sql: Sql): Promise<void> {
-  return sql.upsert('state', [{ store_id: randomBytes(8).toString('hex'), revision: 0, floor: 0, shared: 0 }]);
+  const state = { store_id: randomBytes(8).toString('hex'), revision: 0, floor: 0, shared: 0 };
+  return sql.upsert('state', [{ ...state, format: FORMAT_VERSION, index_version: INDEX_VERSION }]);
 }
 
 /** Makes a bundle where there is none. `database` puts its state in PostgreSQL, or joins the state already there. */
@@ -28,14 +37,19 @@ export async function createStore(
   const layout = layoutOf(folder);
   if (database) return createOnPostgres(layout, timeoutMs, database);
   createLayout(layout);
-  if (existsSync(layout.connection)) return { store: await openStore(folder, timeoutMs), created: false };
+  if (existsSync(layout.connection)) return { store: openStore(folder, timeoutMs), created: false };
   const backend = new SqliteBackend(layout, timeoutMs);
   return { created: await closingOnFailure(backend, backend.create(firstRows)), store: new Store(backend, layout) };
 }
 
+/** Makes the tables of a schema, or brings those that it has to the current format. */
+export async function prepareSchema(backend: PostgresBackend, layout: Layout): Promise<void> {
+  if ((await backend.createTables()) === FORMAT_VERSION) return;
+  const indexer = new Indexer();
+  await migrateStore(backend, layout, indexer).finally(() => indexer.close());
+}
+
 async function createOnPostgres(layout: Layout, timeoutMs: number, address: Address) {
-  const { isMigrating, PostgresBackend, readAddress, sameDatabase, saveAddress } =
-    await import('./postgres/backend.js');
   const backend = new PostgresBackend(address, timeoutMs);
   const setUp = async () => {
     const joined = existsSync(layout.connection);
@@ -44,7 +58,7 @@ async function createOnPostgres(layout: Layout, timeoutMs: number, address: Addr
         help: [joined ? 'init' : 'migrate', '--help'],
       });
     }
-    await backend.createTables();
+    await prepareSchema(backend, layout);
     const wasEmpty = await backend.write(async (sql) => {
       if (!joined && (await isMigrating(sql))) throw unfinishedMigration(address);
       const isEmpty = !(await sql.get('SELECT 1 FROM state'));

@@ -1,11 +1,22 @@
-export const FORMAT_VERSION = 1;
+/** Raised by each change to what is stored. `migrations/` then needs a step from the format before. */
+export const FORMAT_VERSION = 2;
+/** Raised by each change to the derived tables, or to how documents are read. They are then made afresh. */
+export const INDEX_VERSION = 1;
 
-type ColumnType = 'text' | 'text?' | 'integer' | 'integer?' | 'bytes?';
+/** The old versions of a document of this size or more are kept as differences. */
+export const LEAST_BYTES_FOR_DIFFERENCE = 8192;
+
+/** Conditions on `heads`. A partial index serves only a query that spells its condition alike. */
+export const IS_NO_DOCUMENT = "fold NOT LIKE '%.md' AND fold NOT LIKE '%.markdown' AND fold NOT LIKE '%.mdx'";
+export const IS_LARGE = `size >= ${LEAST_BYTES_FOR_DIFFERENCE}`;
+
+type ColumnType = 'text' | 'text?' | 'integer' | 'integer?' | 'bytes' | 'bytes?';
 
 interface Table {
   columns: Record<string, ColumnType>;
   key: readonly string[];
   indexes?: readonly { on: string; unique?: true; where?: string }[];
+  constraints?: readonly string[];
   /** Rows may be long, so the key gets an index of its own rather than ordering the table. */
   wide?: true;
   /** Can be rebuilt from the stored bytes. */
@@ -14,15 +25,36 @@ interface Table {
 
 /** The tables of both backends. `docs/format.md` says what each column means. */
 const tables = {
-  state: { columns: { store_id: 'text', revision: 'integer', floor: 'integer', shared: 'integer' }, key: ['store_id'] },
+  state: {
+    columns: {
+      store_id: 'text',
+      revision: 'integer',
+      floor: 'integer',
+      shared: 'integer',
+      format: 'integer',
+      index_version: 'integer',
+    },
+    key: ['store_id'],
+  },
   settings: { columns: { name: 'text', value: 'text' }, key: ['name'] },
   contents: { columns: { version: 'text', size: 'integer', bytes: 'bytes?' }, key: ['version'], wide: true },
+  differences: {
+    columns: { version: 'text', base: 'text', generation: 'integer', pieces: 'text', literals: 'bytes' },
+    key: ['version'],
+    indexes: [{ on: 'base, generation' }],
+    constraints: [
+      'FOREIGN KEY (version) REFERENCES contents ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED',
+      'FOREIGN KEY (base) REFERENCES contents DEFERRABLE INITIALLY DEFERRED',
+    ],
+    wide: true,
+  },
   heads: {
     columns: { fold: 'text', key: 'text', version: 'text', revision: 'integer', size: 'integer', content_type: 'text' },
     key: ['fold'],
     indexes: [
       { on: 'key', unique: true },
-      { on: 'key', where: "fold NOT LIKE '%.md'" },
+      { on: 'key', where: IS_NO_DOCUMENT },
+      { on: 'version', where: IS_LARGE },
     ],
   },
   revisions: {
@@ -33,6 +65,7 @@ const tables = {
       timestamp: 'text',
       command: 'text',
       trace_id: 'text',
+      format: 'integer',
     },
     key: ['revision'],
   },
@@ -52,6 +85,7 @@ const tables = {
   requests: {
     columns: { caller: 'text', id: 'text', fingerprint: 'text', outcome: 'text', created_at: 'integer' },
     key: ['caller', 'id'],
+    indexes: [{ on: 'created_at' }],
     wide: true,
   },
   tokens: {
@@ -75,7 +109,7 @@ const tables = {
   sync_outbox: { columns: { key: 'text' }, key: ['key'] },
   sync_pending: { columns: { commit_id: 'text', parent: 'text?', payload: 'text' }, key: ['commit_id'], wide: true },
   sync_held: { columns: { path: 'text', reason: 'text', entry: 'text' }, key: ['path'] },
-  conflicts: { columns: { key: 'text', base: 'text?', first_theirs: 'text?' }, key: ['key'] },
+  conflicts: { columns: { key: 'text', base: 'text?', first_theirs: 'text?', moved_from: 'text?' }, key: ['key'] },
   conflict_sides: {
     columns: { key: 'text', version: 'text', content_type: 'text', revision: 'integer' },
     key: ['key', 'version'],
@@ -105,9 +139,9 @@ const tables = {
     derived: true,
   },
   links: {
-    columns: { source: 'text', ordinal: 'integer', target: 'text', text: 'text' },
+    columns: { source: 'text', ordinal: 'integer', target: 'text', to_document: 'integer', text: 'text' },
     key: ['source', 'ordinal'],
-    indexes: [{ on: 'target, source' }],
+    indexes: [{ on: 'target, to_document, source' }],
     derived: true,
   },
 } as const satisfies Record<string, Table>;
@@ -115,12 +149,15 @@ const tables = {
 export type TableName = keyof typeof tables;
 export const TABLES: Record<TableName, Table> = tables;
 export const TABLE_NAMES = Object.keys(tables) as TableName[];
+export const DERIVED_TABLES = TABLE_NAMES.filter((name) => TABLES[name].derived);
+export const STORED_TABLES = TABLE_NAMES.filter((name) => !TABLES[name].derived);
 
 interface ColumnValues {
   text: string;
   'text?': string | null;
   integer: number;
   'integer?': number | null;
+  bytes: Buffer;
   'bytes?': Buffer | null;
 }
 
@@ -139,20 +176,22 @@ export function baseType(type: ColumnType): keyof Dialect['types'] {
   return type.replace('?', '') as keyof Dialect['types'];
 }
 
-export function createTables({ types, clustered }: Dialect): string {
-  const statements = Object.entries(TABLES).flatMap(([table, { columns, key, indexes = [], wide }]) => {
-    const definitions = Object.entries(columns).map(
+export function statementsToCreate(table: TableName, { types, clustered }: Dialect): string[] {
+  const { columns, key, indexes = [], constraints = [], wide } = TABLES[table];
+  const definitions = [
+    ...Object.entries(columns).map(
       ([name, type]) => `${name} ${types[baseType(type)]}${type.endsWith('?') ? '' : ' NOT NULL'}`,
-    );
-    return [
-      `CREATE TABLE ${table} (${definitions.join(', ')}, PRIMARY KEY (${key.join(', ')}))${wide ? '' : clustered}`,
-      ...indexes.map(
-        ({ on, unique, where }, at) =>
-          `CREATE ${unique ? 'UNIQUE ' : ''}INDEX ${table}_${at + 1} ON ${table} (${on})${where ? ` WHERE ${where}` : ''}`,
-      ),
-    ];
-  });
-  return statements.map((statement) => `${statement};\n`).join('');
+    ),
+    `PRIMARY KEY (${key.join(', ')})`,
+    ...constraints,
+  ];
+  return [
+    `CREATE TABLE ${table} (${definitions.join(', ')})${wide ? '' : clustered}`,
+    ...indexes.map(
+      ({ on, unique, where }, at) =>
+        `CREATE ${unique ? 'UNIQUE ' : ''}INDEX ${table}_${at + 1} ON ${table} (${on})${where ? ` WHERE ${where}` : ''}`,
+    ),
+  ];
 }
 
 /** The clause that makes an insert replace the row with the same key, and leave an equal row untouched. */

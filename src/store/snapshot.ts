@@ -1,18 +1,21 @@
-import { checked, collect, damaged, versionOf } from '../base/digest.js';
-import { hasCode, SheafError } from '../base/errors.js';
+import { type Chunks, collectExactly } from '../base/bytes.js';
+import { rebuild } from '../base/difference.js';
+import { checked, damaged, versionOf } from '../base/digest.js';
+import { SheafError } from '../base/errors.js';
 import { foldCase, ROSTER_KEY, sameObject } from '../document/keys.js';
 import { type Member, readStoredRoster } from '../document/roster.js';
 import { documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
-import type { Backend, Chunks, Sql } from './backend.js';
-import { sizeOf } from './queries/history.js';
+import type { Backend, Sql } from './backend.js';
+import { checkFormat, checkIndexVersion, OutdatedStore } from './migrations/format.js';
+import { chainOf } from './queries/differences.js';
 import type { Row } from './schema.js';
 import type { Content } from './write/staging.js';
 
 export type Head = Row<'heads'>;
 export type State = Row<'state'>;
 
-/** What it takes to read content; `key` only names it in an error. */
-export type Readable = Omit<Content, 'size'> & { key?: string };
+/** What it takes to read content: its version, and its bytes if they are only staged. `key` names it in an error. */
+export type ContentReference = Pick<Content, 'version' | 'inline' | 'upload'> & { size?: number; key?: string };
 
 export interface Roster {
   /** Null while there is none. */
@@ -20,12 +23,23 @@ export interface Roster {
   members: readonly Member[];
 }
 
+/** Content that is too large for a row. With `sql` it is read in that transaction. */
+export interface ContentStream {
+  size: number;
+  read(sql?: Sql): Chunks;
+}
+
 export async function readState(sql: Sql): Promise<State> {
   const state = await sql.get<State>('SELECT * FROM state');
-  if (state) return state;
-  throw new SheafError('INTEGRITY_MISMATCH', 'the database is damaged: its state row is missing', {
-    details: { reason: 'database_damaged' },
-  });
+  if (!state) {
+    throw new SheafError('INTEGRITY_MISMATCH', 'the database is damaged: its state row is missing', {
+      details: { reason: 'database_damaged' },
+    });
+  }
+  // Another process may have migrated the store since this one opened it.
+  checkFormat(state.format);
+  checkIndexVersion(state.index_version);
+  return state;
 }
 
 const NO_ROSTER: Roster = { version: null, members: [] };
@@ -62,24 +76,36 @@ export class Snapshot {
       const head = await this.head(ROSTER_KEY);
       if (!head) return NO_ROSTER;
       if (head.version === latestRoster.version) return latestRoster;
-      return (latestRoster = { version: head.version, members: readStoredRoster(await this.bytes(head)) });
+      const roster = { version: head.version, members: await this.membersIn(head) };
+      latestRoster = roster;
+      return roster;
     });
   }
 
+  /** The members in any version of the roster. */
+  async membersIn(roster: ContentReference | undefined): Promise<Member[]> {
+    return roster ? readStoredRoster(await this.bytes({ ...roster, key: ROSTER_KEY })) : [];
+  }
+
+  /** Undefined where the store does not have that version. */
+  async sizeOf(version: string): Promise<number | undefined> {
+    const row = await this.unbuffered.get<{ size: number }>('SELECT size FROM contents WHERE version = ?', [version]);
+    return row?.size;
+  }
+
   /** Content as a stream whose digest is checked, and which outlives the snapshot. */
-  async open(content: Readable): Promise<{ size: number; chunks: Chunks }> {
+  async open(content: ContentReference): Promise<{ size: number; chunks: Chunks }> {
     const found = await this.locate(content);
-    return Buffer.isBuffer(found)
-      ? { size: found.length, chunks: [found] }
-      : { size: found.size, chunks: found.read() };
+    if (Buffer.isBuffer(found)) return { size: found.length, chunks: [found] };
+    return { size: found.size, chunks: found.read() };
   }
 
   /** Content in memory, digest checked. It is for documents, and has their limit. */
-  async bytes(content: Readable): Promise<Buffer> {
+  async bytes(content: ContentReference): Promise<Buffer> {
     const found = await this.locate(content);
     if (Buffer.isBuffer(found)) return found;
     if (found.size > MAX_DOCUMENT_BYTES) throw documentTooLarge();
-    return collect(found.read(this.unbuffered));
+    return collectExactly(found.read(this.unbuffered), found.size);
   }
 
   /** For a query whose answer cannot depend on writes that are still buffered, and so need not send them first. */
@@ -87,42 +113,74 @@ export class Snapshot {
     return this.sql;
   }
 
-  protected async locate(
-    content: Readable & { size?: number },
-  ): Promise<Buffer | { size: number; read(sql?: Sql): Chunks }> {
-    const { version, key, inline, upload, size = 0 } = content;
+  protected async locate({
+    version,
+    key,
+    inline,
+    upload,
+    size = 0,
+  }: ContentReference): Promise<Buffer | ContentStream> {
     if (inline) return inline();
     if (upload) return { size, read: (sql) => checked(upload.read(sql), { version, size, key }) };
     const row = await this.unbuffered.get<Row<'contents'>>('SELECT size, bytes FROM contents WHERE version = ?', [
       version,
     ]);
     if (!row) throw damaged(version, null, key);
-    if (row.bytes === null) {
-      const read = (sql?: Sql) => checked(this.backend.large.read(version, sql), { version, size: row.size, key });
-      return { size: row.size, read: (sql) => (sql ? read(sql) : this.unlessReclaimed(version, read())) };
+    const bytes = row.bytes ?? (await this.fromDifferences(version, row.size, key));
+    if (!bytes) {
+      const expected = { version, size: row.size, key };
+      return { size: row.size, read: (sql) => checked(this.largeContent(expected, sql), expected) };
     }
-    const actual = versionOf(row.bytes);
+    const actual = versionOf(bytes);
     if (actual !== version) throw damaged(version, actual, key);
-    return row.bytes;
+    return bytes;
   }
 
-  /** A stream outlives its snapshot, so `gc` may have taken its content meanwhile. That is no damage. */
-  private async *unlessReclaimed(version: string, chunks: Chunks): AsyncGenerator<Uint8Array> {
-    try {
-      yield* chunks;
-    } catch (error) {
-      if (
-        !hasCode(error, 'INTEGRITY_MISMATCH') ||
-        (await this.backend.read((sql) => sizeOf(sql, version))) !== undefined
-      )
-        throw error;
-      throw new SheafError(
-        'TRANSIENT',
-        'the object was replaced and reclaimed while it was being read; read it again',
-        {
-          details: { reason: 'reclaimed' },
-        },
-      );
-    }
+  /** Undefined where the version is not kept as a difference. The result's own digest vouches for the whole chain. */
+  private async fromDifferences(version: string, size: number, key: string | undefined): Promise<Buffer | undefined> {
+    if (size > MAX_DOCUMENT_BYTES) return undefined;
+    const chain = await chainOf(this.unbuffered, version);
+    if (!chain) return undefined;
+    const sql = this.unbuffered;
+    const base = await sql.get<Row<'contents'>>('SELECT size, bytes FROM contents WHERE version = ?', [chain.base]);
+    if (!base || base.size > MAX_DOCUMENT_BYTES) throw damaged(version, null, key);
+    const whole =
+      base.bytes ?? (await collectExactly(this.largeContent({ version: chain.base, size: base.size }, sql), base.size));
+    return rebuild(size, chain.differences, whole);
   }
+
+  /**
+   * Large content can leave its place while it is read: a newer write keeps it as a difference, or `gc` takes it.
+   * Neither is damage, so a read that falls short looks at the store as it is now.
+   */
+  private async *largeContent(
+    { version, size }: { version: string; size: number },
+    sql?: Sql,
+  ): AsyncGenerator<Uint8Array> {
+    let passed = 0;
+    for await (const chunk of this.backend.large.read(version, sql)) {
+      passed += chunk.length;
+      yield chunk;
+    }
+    if (passed >= size) return;
+    const rebuilt = await this.backend
+      .read(async (latest) => {
+        const now = new Snapshot(this.backend, latest, this.state);
+        const isGone = (await now.sizeOf(version)) === undefined;
+        if (isGone) throw reclaimed();
+        return now.fromDifferences(version, size, undefined);
+      })
+      .catch((error: unknown) => {
+        // A migration holds the write lock, so nothing has moved the content.
+        if (error instanceof OutdatedStore) return undefined;
+        throw error;
+      });
+    if (rebuilt) yield rebuilt.subarray(passed);
+  }
+}
+
+function reclaimed(): SheafError {
+  return new SheafError('TRANSIENT', 'the object was replaced and reclaimed while it was being read; read it again', {
+    details: { reason: 'reclaimed' },
+  });
 }

@@ -1,13 +1,13 @@
 import type { ByteReader } from '../base/byte-reader.js';
+import { asChunks, type Chunks, collect } from '../base/bytes.js';
 import { runningVersion, versionOf } from '../base/digest.js';
-import { EXIT_STATUS, SheafError, toSheafError } from '../base/errors.js';
+import { EXIT_STATUS, SheafError, SystemFailure, toSheafError } from '../base/errors.js';
 import { isFields } from '../document/header/fields.js';
 import { bytesOf } from '../operations/core/byte-params.js';
 import { jsonTooLarge, MAX_JSON_BYTES, parseJson } from '../operations/core/json-forms.js';
 import { checkLine, invalid } from '../operations/core/params.js';
 import { type Envelope, envelopeError, errorFrom } from '../protocol/envelope.js';
 import { jsonLine } from '../protocol/json.js';
-import type { Chunks } from '../store/backend.js';
 
 /**
  * A line of JSON, and then runs of raw bytes, for `--remote`. A run is any number of `<length>` lines, each followed
@@ -28,13 +28,13 @@ export function changedOnTheWay(expected?: unknown, actual?: string): SheafError
 
 export function cutShort(cause?: unknown): SheafError {
   const details = { reason: 'cut_short' };
-  return new SheafError('TRANSIENT', 'the stream ended before its last byte', { details, cause });
+  return new SystemFailure('TRANSIENT', 'the stream ended before its last byte', { details, cause });
 }
 
-/** Parses a message's JSON, once it is known to be what was sent. */
-export function parseChecked(json: Uint8Array, digest: unknown): unknown {
+/** A message's JSON, once it is known to be what was sent. */
+export function unchanged(json: Uint8Array, digest: unknown): Uint8Array {
   if (digest !== undefined && digest !== versionOf(json)) throw changedOnTheWay(digest, versionOf(json));
-  return parseJson(json);
+  return json;
 }
 
 export function frameLine(value: unknown): Buffer {
@@ -44,7 +44,7 @@ export function frameLine(value: unknown): Buffer {
 /** With `version`, the bytes are known to have it, and are not hashed again. */
 async function* run(source: Uint8Array | Chunks, version?: string): AsyncGenerator<Uint8Array> {
   const running = runningVersion();
-  for await (const chunk of source instanceof Uint8Array ? [source] : source) {
+  for await (const chunk of asChunks(source)) {
     if (version === undefined) running.add(chunk);
     yield frameLine(chunk.length);
     yield chunk;
@@ -69,7 +69,10 @@ export async function* framedContent(input: Buffer, content: unknown): AsyncGene
 }
 
 /** A request: its input, then two runs for each file, of its path in JSON and of its content, then a run of `null`. */
-export async function* framedFiles(input: Buffer, files: AsyncIterable<unknown>): AsyncGenerator<Uint8Array> {
+export async function* framedFiles(
+  input: Buffer,
+  files: Iterable<unknown> | AsyncIterable<unknown>,
+): AsyncGenerator<Uint8Array> {
   yield input;
   for await (const file of files) {
     if (!isFields(file)) throw invalid('files', 'a list of objects with a path and content');
@@ -107,13 +110,15 @@ export async function* readRun(reader: ByteReader, version?: string): AsyncGener
   let held: Buffer | undefined;
   let start = await readFrameStart(reader);
   for (; typeof start === 'number'; start = await readFrameStart(reader)) {
-    for (let left = start; left > 0; left -= held.length) {
-      // A socket never reuses its buffers, so a chunk can be held without a copy.
+    for (let left = start; left > 0;) {
       const chunk = await reader.some(left);
       if (!chunk) throw cutShort();
       if (held) yield held;
       running.add(chunk);
-      held = chunk;
+      left -= chunk.length;
+      // Only the end of a frame can be the end of the run. It is copied, since the reader may reuse its memory.
+      held = left === 0 ? Buffer.from(chunk) : undefined;
+      if (!held) yield chunk;
     }
   }
   if (isReportedError(start.error)) throw errorFrom(start.error);
@@ -132,13 +137,9 @@ export function isReportedError(value: unknown): value is NonNullable<Envelope['
 }
 
 async function readPath(reader: ByteReader): Promise<unknown> {
-  const chunks = [];
-  let size = 0;
-  for await (const chunk of readRun(reader)) {
-    if ((size += chunk.length) > MAX_FRAME_LINE_BYTES) throw invalid('path', 'a key');
-    chunks.push(chunk);
-  }
-  return parseJson(Buffer.concat(chunks));
+  return parseJson(
+    await collect(readRun(reader), { bytes: MAX_FRAME_LINE_BYTES, error: () => invalid('path', 'a key') }),
+  );
 }
 
 export async function* readFiles(reader: ByteReader): AsyncGenerator<{ path: unknown; content: Chunks }> {

@@ -1,5 +1,5 @@
 import type { OutgoingMessage } from 'node:http';
-import type { Chunks } from '../store/backend.js';
+import type { Chunks } from '../base/bytes.js';
 
 const SMALLEST_WRITE = 64 * 1024;
 

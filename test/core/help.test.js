@@ -95,7 +95,7 @@ describe('mistakes', () => {
     ['doc raed a', 'sheaf doc read a'],
     ['memebr lst', 'sheaf member list'],
     ['read a', 'sheaf doc read a'],
-    ['rm a', 'sheaf doc delete a'],
+    ['rm a', 'sheaf doc delete --help'],
     ['list --prefx=a --dir .', 'sheaf list --prefix=a --dir .'],
     ['list --bad', 'sheaf list --help'],
     ['go', 'sheaf --help'],

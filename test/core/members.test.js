@@ -15,6 +15,8 @@ test('the first member is an admin, and the last admin stays', async () => {
   const { code, help } = await bundle.fails(words('member add ops --role writer'));
   expect(code).toBe('LAST_ADMIN');
   expect((await bundle.shell(help)).status).toBe(0);
+  expect((await bundle.ok(words('member list'))).count).toBe(0);
+  await bundle.ok(words('member add ops --role admin'));
   for (const line of ['member remove ops', 'member set-role ops reader'])
     expect(await bundle.fails(words(line))).toMatchObject({ code: 'LAST_ADMIN' });
   expect((await bundle.ok(words('member list'))).members).toEqual([{ name: 'ops', role: 'admin' }]);

@@ -1,11 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { analyse } from '../../src/document/analysis.ts';
 import { parseText } from '../../src/document/header/frontmatter.ts';
-import { foldCase, parseId, parseKey, typedId } from '../../src/document/keys.ts';
+import { foldCase, parseId, parseKey, idOf } from '../../src/document/keys.ts';
 import { patchDocument } from '../../src/document/patch.ts';
+import { indexRows } from '../../src/store/index/rows.ts';
 import { anyValue, savedDocument } from './saved-documents.js';
 
+const patchText = (text, patch) => patchDocument(text, patch).text;
 const SETTINGS = { seed: 7, numRuns: Number(process.env.SHEAF_TEST_RUNS ?? 1000) };
 const withHeader = (header) => `---\n${header}\n---\n`;
 const piecesOf = (...pieces) => fc.array(fc.constantFrom(...pieces), { maxLength: 14 }).map((all) => all.join(''));
@@ -40,7 +41,7 @@ describe('generated input gives a result or a coded error', () => {
       expect(parseKey(key)).toBe(key);
       expect(key).not.toMatch(/(?:^|\/)(?:\.{0,2}|\.git|\.sheaf[^/]*)(?:\/|$)|[\\\0\n]/i);
       expect(foldCase(foldCase(key))).toBe(foldCase(key));
-      if (key.endsWith('.md')) expect(parseId(typedId(key))).toBe(key);
+      if (key.endsWith('.md')) expect(parseId(idOf(key))).toBe(key);
     });
     fc.assert(property, SETTINGS);
   });
@@ -74,7 +75,7 @@ describe('generated input gives a result or a coded error', () => {
     const property = fc.property(documents, change, (text, [name, value]) => {
       const { result: before, error } = attempt(() => parseText(text), 'USAGE');
       if (error) return void expect(error.details.line).toBeGreaterThan(0);
-      const { result: patched } = attempt(() => patchDocument(text, { fields: [[name, value]] }), 'USAGE');
+      const { result: patched } = attempt(() => patchText(text, { fields: [[name, value]] }), 'USAGE');
       if (patched === undefined) return;
       expect(parseText(patched).fields).toEqual({ ...before.fields, [name]: value });
       expect(parseText(patched).body).toBe(before.body);
@@ -117,22 +118,20 @@ describe('limits of frontmatter', () => {
     expect(JSON.stringify(parseText(withHeader(`${'? '.repeat(50)}"a"`)).fields).length).toBeLessThan(200);
   });
 
-  test('a long name over a long list does not multiply in the index', async () => {
-    const { fields } = await analyse(
-      'a.md',
-      Buffer.from(withHeader(`? ${'k'.repeat(90_000)}\n: [${'x,'.repeat(9_000)}]`)),
-    );
-    expect(fields.reduce((size, [name]) => size + name.length, 0)).toBeLessThan(10_000_000);
+  test('a long name over a long list does not multiply in the index', () => {
+    const bytes = Buffer.from(withHeader(`? ${'k'.repeat(90_000)}\n: [${'x,'.repeat(9_000)}]`));
+    const { fields } = indexRows([{ key: 'a.md', bytes }]);
+    expect(fields.reduce((size, { name }) => size + name.length, 0)).toBeLessThan(10_000_000);
   });
 
   test('thousands of fields and tags change in one patch', () => {
     const names = Array.from({ length: 4_000 }, (_, at) => `f${at}`);
-    const { fields } = parseText(patchDocument('', { fields: names.map((name) => [name, 1]), addTags: names }));
+    const { fields } = parseText(patchText('', { fields: names.map((name) => [name, 1]), addTags: names }));
     expect(Object.keys(fields)).toEqual([...names, 'tags']);
     expect(fields.tags).toEqual(names);
   });
 
   test('a value past the limit is refused, whatever it looks like', () => {
-    expect(() => patchDocument('', { fields: [['a', `${'1:'.repeat(4_000_000)}x`]] })).toThrow(/256 KiB/);
+    expect(() => patchText('', { fields: [['a', `${'1:'.repeat(4_000_000)}x`]] })).toThrow(/256 KiB/);
   });
 });

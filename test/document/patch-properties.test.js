@@ -5,6 +5,7 @@ import { parseText } from '../../src/document/header/frontmatter.ts';
 import { composeDocument, patchDocument } from '../../src/document/patch.ts';
 import { anyText, anyValue, fieldName, savedDocument } from './saved-documents.js';
 
+const patchText = (text, patch) => patchDocument(text, patch).text;
 const SETTINGS = { seed: 20310409, numRuns: Number(process.env.SHEAF_TEST_RUNS ?? 500) };
 const check = (...parts) => fc.assert(fc.property(...parts), SETTINGS);
 
@@ -50,7 +51,7 @@ test('a document reads as what its author meant, and an empty patch gives the sa
   check(savedDocument, ({ text, fields, body }) => {
     expect(parseText(text).fields).toEqual(fields);
     expect(parseText(text).body).toBe(body);
-    expect(patchDocument(text, {})).toBe(text);
+    expect(patchText(text, {})).toBe(text);
   });
 });
 
@@ -58,7 +59,7 @@ test('setting a field, at any depth, changes that field alone', () => {
   check(savedDocument, fc.nat(), fieldName, anyValue, (document, choice, fresh, value) => {
     const paths = pathsIn(document.fields, fresh);
     const path = paths[choice % paths.length];
-    const patched = patchDocument(document.text, { fields: [[path.join('.'), value]] });
+    const patched = patchText(document.text, { fields: [[path.join('.'), value]] });
     expectOnlyChanged(document, patched, [path[0]], assigned(document.fields, path, value));
     const old = path.reduce(own, document.fields);
     if (typeof old !== 'object' || old === null) expect(commentsIn(patched)).toEqual(commentsIn(document.text));
@@ -69,7 +70,7 @@ test('removing a field, at any depth, changes that field alone', () => {
   check(savedDocument, fc.nat(), (document, choice) => {
     const paths = pathsIn(document.fields, 'absent');
     const path = paths[choice % paths.length];
-    const patched = patchDocument(document.text, { fields: [[path.join('.'), undefined]] });
+    const patched = patchText(document.text, { fields: [[path.join('.'), undefined]] });
     if (path.at(-1) === 'absent') expect(patched).toBe(document.text);
     else expectOnlyChanged(document, patched, [path[0]], assigned(document.fields, path, undefined));
   });
@@ -80,14 +81,14 @@ test('many fields change in one patch', () => {
   check(savedDocument, changes, (document, fields) => {
     const expected = fields.reduce((all, [name, value]) => assigned(all, [name], value), document.fields);
     const named = fields.map(([name]) => name);
-    expectOnlyChanged(document, patchDocument(document.text, { fields }), named, expected);
+    expectOnlyChanged(document, patchText(document.text, { fields }), named, expected);
   });
 });
 
 test('adding a tag removes no character of the list', () => {
   check(savedDocument, anyText, (document, text) => {
     const tag = `${text}!`;
-    const patched = patchDocument(document.text, { addTags: [tag] });
+    const patched = patchText(document.text, { addTags: [tag] });
     const tags = [...[document.fields.tags ?? []].flat(), tag];
     expectOnlyChanged(document, patched, ['tags'], { ...document.fields, tags });
     expect(commentsIn(patched)).toEqual(commentsIn(document.text));
@@ -103,11 +104,11 @@ test('tags are removed, reordered and added in any mix', () => {
   check(withList, fc.array(fc.oneof(fc.nat(3), anyText), { maxLength: 5 }), (document, picks) => {
     const old = document.fields.tags;
     const tags = picks.map((pick) => (typeof pick === 'string' ? pick : (old[pick] ?? null)));
-    const replaced = patchDocument(document.text, { fields: [['tags', tags]] });
+    const replaced = patchText(document.text, { fields: [['tags', tags]] });
     expectOnlyChanged(document, replaced, ['tags'], { ...document.fields, tags });
     const removeTags = tags.filter((tag) => old.includes(tag) && typeof tag === 'string');
     const kept = old.filter((tag) => !removeTags.includes(tag));
-    expectOnlyChanged(document, patchDocument(document.text, { removeTags }), ['tags'], {
+    expectOnlyChanged(document, patchText(document.text, { removeTags }), ['tags'], {
       ...document.fields,
       tags: kept,
     });
@@ -116,7 +117,7 @@ test('tags are removed, reordered and added in any mix', () => {
 
 test('appending keeps every byte, and starts a line with the line ending of the document', () => {
   check(savedDocument, ({ text, eol }) => {
-    expect(patchDocument(text, { append: 'a\nb\r\n' })).toBe(`${text}${text.endsWith('\n') ? '' : eol}a${eol}b${eol}`);
+    expect(patchText(text, { append: 'a\nb\r\n' })).toBe(`${text}${text.endsWith('\n') ? '' : eol}a${eol}b${eol}`);
   });
 });
 

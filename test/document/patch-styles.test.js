@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { parseText } from '../../src/document/header/frontmatter.ts';
 import { patchDocument, startsWithFrontmatter } from '../../src/document/patch.ts';
 
+const patchText = (text, patch) => patchDocument(text, patch).text;
 const withHeader = (header) => `---\n${header}\n---\n`;
 const set = (name, value) => ({ fields: [[name, value]] });
 
@@ -31,7 +32,7 @@ test.each([
   ['tags: [\n  a, # A\n  b # B\n]', { addTags: ['c'] }, 'tags: [\n  a, # A\n  b, # B\n  c\n]'],
   ['tags: [\n  a, # A\n  b # B\n]', { removeTags: ['b'] }, 'tags: [\n  a # A\n]'],
 ])('%j with %j', (before, patch, after) => {
-  expect(patchDocument(withHeader(before), patch)).toBe(withHeader(after));
+  expect(patchText(withHeader(before), patch)).toBe(withHeader(after));
 });
 
 test.each([
@@ -40,19 +41,19 @@ test.each([
   ['a: 1', set('a.b', 2), /a is not a map/],
   ['a: 1', set('a..b', 2), /not a field name/],
 ])('%j refuses %j', (header, patch, message) => {
-  expect(() => patchDocument(withHeader(header), patch)).toThrow(message);
+  expect(() => patchText(withHeader(header), patch)).toThrow(message);
 });
 
 test('removing a field under something that is no map changes nothing', () => {
-  expect(patchDocument(withHeader('a: 1'), set('a.b', undefined))).toBe(withHeader('a: 1'));
+  expect(patchText(withHeader('a: 1'), set('a.b', undefined))).toBe(withHeader('a: 1'));
 });
 
 test('a new header goes after the byte-order mark, with the line ending of the body', () => {
-  expect(patchDocument('\ufeffText\r\n', set('a', 1))).toBe('\ufeff---\r\na: 1\r\n---\r\nText\r\n');
+  expect(patchText('\ufeffText\r\n', set('a', 1))).toBe('\ufeff---\r\na: 1\r\n---\r\nText\r\n');
 });
 
 test.each(['---\nOne\n---\nTwo\n', '---\nOne\n'])('the body %j stays a body where there is no header', (body) => {
-  expect(parseText(patchDocument('Old\n', { body }))).toMatchObject({ fields: {}, body });
+  expect(parseText(patchText('Old\n', { body }))).toMatchObject({ fields: {}, body });
 });
 
 test.each([

@@ -182,7 +182,7 @@ describe.skipIf(spawnSync('openssl', ['version']).error && !process.env.CI)('TLS
       const outcome = async (options, env, url = postgres.url) => {
         const { stdout } = await elsewhere(env).run(['init', '--database', `${url}?${options}`, '--envelope']);
         const { error } = JSON.parse(stdout);
-        return error ? (error.details.reason ?? error.code) : 'connected';
+        return error ? (error.code === 'USAGE' ? error.code : error.details.reason) : 'connected';
       };
 
       test('sslmode means what it does for psql', async () => {

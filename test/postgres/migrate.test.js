@@ -76,7 +76,7 @@ describeWithPostgres('migrate and backup', (postgres) => {
     expect((await bundle.fails(['migrate', '--database', postgres.url])).code).toBe('ALREADY_EXISTS');
 
     const back = new Workplace(temporaryFolder());
-    await bundle.ok(['backup', '--out', back.dir]);
+    await bundle.ok(['backup', '--out', back.dir, '--keep-tokens']);
     expect(await portrait(back.dir, token)).toEqual({ receipts, adapter: 'sqlite' });
     expect((await back.bytes('large.bin')).equals(large)).toBe(true);
     for (const { dir } of [bundle, back]) {

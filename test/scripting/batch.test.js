@@ -58,7 +58,7 @@ describe('as a stream', () => {
       '{"op":"doc.write","id":"a","bdoy":"x"}',
       '{"op":"doc.write","id":7}',
       '{"op":"doc.write","id":"a","body":"caf\xe9"}',
-      '{"op":"doc.write","id":"a","expected_version":null}',
+      '{"op":"doc.update","id":"a","body":"x","expected_version":null}',
       '{"op":"doc.write","id":"a","body_file":"/dev/null"}',
       '{"op":"promote","doc_key":"a","content_base64":"not base64!"}',
       `{"op":"doc.write","id":"a","body":"${'x'.repeat(49 * 1024 * 1024)}"}`,

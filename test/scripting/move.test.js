@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { linksOf, retargetLinks } from '../../src/document/markdown/links.ts';
-import { renderHtml } from '../../src/document/markdown/parser.ts';
+import { renderHtml } from '../../src/document/markdown/render.ts';
 import { bundleWith, failsWith, note } from './support.js';
 
 // `@` stands where a destination must be rewritten, and `old.md` where text must stay.

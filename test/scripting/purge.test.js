@@ -34,6 +34,8 @@ test('after purge no word of any version is in any file, while another process h
     details: { preview: { versions: 4, former_keys: ['secret.md'] } },
   });
   expect((await cli.shell(refusal.help)).status).toBe(0);
+  expect(await traces(cli)).not.toEqual([]);
+  await cli.ok(['purge', '--doc-key', 'deep/secret.md', '--yes']);
   expect(await traces(cli)).toEqual([]);
   for (const words of WORDS) expect((await other.ask({ op: 'search', words })).result.count).toBe(0);
   for (const id of ['secret', 'deep/secret']) await failsWith(bundle.call('doc.history', { id }), 'NOT_FOUND');

@@ -37,7 +37,7 @@ describe('verify', () => {
     "UPDATE documents SET title = 'Wrong'",
     "DELETE FROM fields WHERE name = 'tags'",
     "UPDATE links SET target = 'c.md'",
-    "INSERT INTO links VALUES ('ghost', 0, 'a.md', '')",
+    "INSERT INTO links VALUES ('ghost', 0, 'a', '', 1)",
     'DELETE FROM search WHERE rowid = 1',
   ])('finds an index that was spoilt by %s, and reindex repairs it', async (statement) => {
     const { dir, bundle } = await bundleWith(FILES);
@@ -89,8 +89,9 @@ describe('gc', () => {
     alter(dir, "UPDATE revisions SET timestamp = '2001-01-01T00:00:00.000Z' WHERE revision <> 3");
     const refusal = await cli.fails(['gc', '--keep-days', 30]);
     expect(refusal).toMatchObject({ code: 'FORBIDDEN', details: { preview: { history_entries: 1 } } });
-    expect(existsSync(fileOf(dir, large('one')))).toBe(true);
     expect((await cli.shell(refusal.help)).status).toBe(0);
+    expect(existsSync(fileOf(dir, large('one')))).toBe(true);
+    await cli.ok(['gc', '--keep-days', 30, '--yes']);
     expect(existsSync(fileOf(dir, large('one')))).toBe(false);
     await failsWith(text('large.bin', 1), 'NOT_FOUND');
     await failsWith(bundle.call('revert', { revision: 2 }), 'NOT_FOUND');

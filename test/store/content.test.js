@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { expect, test } from 'vitest';
-import { collect } from '../../src/base/digest.ts';
+import { collect } from '../../src/base/bytes.ts';
 import { INLINE_BYTES } from '../../src/store/write/staging.ts';
 import { versionOf } from '../support/cli.js';
 import { onBothBackends, problemsOf, put, putAndSeal, withStaged } from './backends.js';

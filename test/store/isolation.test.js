@@ -41,7 +41,7 @@ test('queries that a request makes together all see the writes before it in the 
   await bundle.close();
 });
 
-test("a reader's batch leaves no record behind", async () => {
+test('a batch that only reads leaves no record behind', async () => {
   const place = new Workplace(temporaryFolder());
   await place.ok(['init']);
   await place.ok(['member', 'add', 'ops', '--role', 'admin']);
@@ -53,7 +53,7 @@ test("a reader's batch leaves no record behind", async () => {
     database.close();
     return count;
   };
-  expect([await recorded('viewer'), await recorded('ops')]).toEqual([0, 1]);
+  expect([await recorded('viewer'), await recorded('ops')]).toEqual([0, 0]);
 });
 
 test('content that gc takes from under a reader is reported as gone, not as damaged', async () => {

@@ -16,7 +16,8 @@ describe('sync --establish', () => {
     expect(error).toMatchObject({ code: 'FORBIDDEN', details: { preview: { url: origin.url, objects: 1 } } });
     expect(await failure(a.sync())).toMatchObject({ code: 'NO_UPSTREAM' });
     expect(origin.git('for-each-ref')).toBe('');
-    expect((await a.cli.shell(error.help)).status).toBe(0);
+    expect([(await a.cli.shell(error.help)).status, origin.git('for-each-ref')]).toEqual([0, '']);
+    await a.sync({ establish: true, yes: true });
     expect(origin.paths()).toEqual(['a.txt']);
     expect(await a.sync({ establish: true })).toMatchObject({ pushed: 0, commit: origin.tip() });
   });
@@ -28,7 +29,9 @@ describe('sync --establish', () => {
     const error = await b.cli.fails(['sync', '--establish', '--url', origin.url]);
     expect(error.code).toBe('ALREADY_EXISTS');
     expect(await b.keys()).toEqual(['differs', 'ours', 'same']);
-    expect((await b.cli.shell(error.help)).status).toBe(5);
+    expect((await b.cli.shell(error.help)).status).toBe(0);
+    expect(origin.paths()).toEqual(['differs', 'same', 'theirs']);
+    expect((await b.cli.fails(['sync', '--establish', '--join', '--url', origin.url])).status).toBe(5);
     expect((await b.call('conflict.list')).conflicts).toMatchObject([{ key: 'differs', base: null }]);
     for (const keys of [origin.paths(), await b.keys()]) expect(keys).toEqual(['differs', 'ours', 'same', 'theirs']);
   });
@@ -110,7 +113,9 @@ describe('a branch that was tampered with deletes nothing', () => {
     const error = await failure(a.sync());
     expect(error).toMatchObject({ code, details: { completed: { pulled: 0, pushed: 0 } } });
     expect([await a.contents(), origin.git('for-each-ref')]).toEqual([CONTENTS, refs]);
-    expect((await a.cli.shell(error.help)).status).toBe(0);
+    await a.cli.shell(error.help);
+    expect([await a.contents(), origin.git('for-each-ref')]).toEqual([CONTENTS, refs]);
+    await a.sync({ establish: true, join: true, keep: true });
     expect([await a.contents(), origin.paths()]).toEqual([CONTENTS, Object.keys(CONTENTS)]);
   });
 });
@@ -156,15 +161,27 @@ describe('an old copy of a bundle reverts nothing', () => {
     await a.put('a.md', note('a\nb\nc\n'));
     await a.sync();
     await restored.put('a.md', note('mistake\nb\nnew\n'));
-    await restored.sync();
+    await restored.sync({ yes: true });
     expect(origin.text('a.md')).toBe(note('a\nb\nnew\n'));
   });
 
-  test('a backup publishes the changes that only it has', async () => {
+  test('a backup previews the changes that only it has, and publishes them with --yes', async () => {
     const { origin, a } = await published({ first: '1' });
-    await a.put('second', '2');
-    expect(await (await backUp(a)).sync()).toMatchObject({ pushed: 1 });
-    expect(origin.paths()).toEqual(['first', 'second']);
+    for (const key of ['draft', 'second']) await a.put(key, '2');
+    const restored = await backUp(a);
+    const error = await restored.cli.fails(['sync']);
+    expect(error).toMatchObject({
+      code: 'FORBIDDEN',
+      details: { preview: { unpublished: { keys: ['draft', 'second'] } } },
+    });
+    await restored.cli.shell(error.help);
+    await restored.put('direct', '3', { shared: true });
+    expect(origin.paths()).toEqual(['direct', 'first']);
+    await restored.delete('draft');
+    expect(await restored.sync({ yes: true })).toMatchObject({ pushed: 1 });
+    await restored.put('later', '4');
+    await restored.sync();
+    expect(origin.paths()).toEqual(['direct', 'first', 'later', 'second']);
   });
 });
 

@@ -41,12 +41,21 @@ export function fieldNamed(fields: Fields, name: string): Value | undefined {
 /** A field, by its dotted name or its path, and its new value. Undefined removes it. */
 export type Assignment = readonly [field: string | readonly string[], value: Value | undefined];
 
+function copyOf(value: Value): Value {
+  if (Array.isArray(value)) return value.map(copyOf);
+  return isFields(value) ? copyOfFields(value) : value;
+}
+
+function copyOfFields(fields: Fields): Fields {
+  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, copyOf(value)]));
+}
+
 /** A copy with each assignment made in turn. */
 export function withValues(fields: Fields, assignments: readonly Assignment[]): Fields {
-  const copy = structuredClone(fields);
+  const copy = copyOfFields(fields);
   for (const [field, value] of assignments) {
     const path = typeof field === 'string' ? checkedPath(copy, field) : field;
-    if (value !== undefined) setOwn(mapHolding(copy, path), path.at(-1) ?? '', structuredClone(value));
+    if (value !== undefined) setOwn(mapHolding(copy, path), path.at(-1) ?? '', copyOf(value));
     else if (valueAt(copy, path) !== undefined) Reflect.deleteProperty(mapHolding(copy, path), path.at(-1) ?? '');
   }
   return copy;

@@ -10,14 +10,12 @@ import {
   type Scalar,
   type YAMLMap,
 } from 'yaml';
-import { type SheafError, usage } from '../../base/errors.js';
-import { decodeDocument } from '../text.js';
+import { overLimit, type SheafError, usage } from '../../base/errors.js';
 import { type Fields, isFields, MAX_DEPTH, setOwn, type Value } from './fields.js';
 import { type Sections, splitSections } from './sections.js';
 
 const MAX_HEADER_BYTES = 256 * 1024;
 const SMALL_HEADER = 4096;
-const REMEMBERED_HEADERS = 1024;
 const MAX_NODES = 10_000;
 const MAX_EXPANDED_CHARACTERS = 4 * 1024 * 1024;
 
@@ -33,54 +31,29 @@ export interface ParsedDocument extends Sections {
 
 export function parseText(text: string): ParsedDocument {
   const sections = splitSections(text);
-  return { ...sections, fields: fieldsOf(sections.header) };
-}
-
-export function parseBytes(bytes: Buffer): ParsedDocument {
-  return parseText(decodeDocument(bytes));
-}
-
-// A write parses one header to patch it, to check it and to index it.
-let latest = { source: '', header: { root: null, fields: {} } as Header };
-
-/** Callers must not change what this returns. */
-export function parseHeader(source: string): Header {
-  if (source !== latest.source) {
-    // A slice, and each value that is cut from it, would keep its whole document in memory.
-    const copy = structuredClone(source);
-    latest = { source: copy, header: parse(copy) };
-  }
-  return latest.header;
-}
-
-// Writes that share a commit are all checked before any is indexed.
-const recentFields = new Map<string, Fields>();
-
-/** Callers must not change what this returns. */
-export function fieldsOf(source: string): Fields {
-  const known = recentFields.get(source);
-  if (known) return known;
-  const { fields } = parseHeader(source);
-  if (recentFields.size >= REMEMBERED_HEADERS) recentFields.clear();
-  // Aliases can make the fields far larger than their text.
-  if (source.length <= SMALL_HEADER && !source.includes('*')) recentFields.set(latest.source, fields);
-  return fields;
+  return { ...sections, fields: parseHeader(sections.header).fields };
 }
 
 /** Counts tokens, which is much quicker than building the tree of a header that is far past a limit. */
 function checkTokens(source: string): void {
-  let [depth, nodes] = [0, 0];
+  let depth = 0;
+  let nodes = 0;
   for (const token of new Lexer().lex(source)) {
     const opens = token === '[' || token === '{';
-    if (opens && ++depth > MAX_DEPTH) throw tooDeep();
+    if (opens) depth++;
     if (token === ']' || token === '}') depth--;
+    if (opens || token === CST.SCALAR) nodes++;
+    if (depth > MAX_DEPTH) throw tooDeep();
     // Each value may have a key, which does not count.
-    if ((opens || token === CST.SCALAR) && ++nodes > 2 * MAX_NODES) throw tooManyNodes();
+    if (nodes > 2 * MAX_NODES) throw tooManyNodes();
   }
 }
 
-function parse(source: string): Header {
-  if (Buffer.byteLength(source) > MAX_HEADER_BYTES) throw overLimit('256 KiB', 'frontmatter_bytes', MAX_HEADER_BYTES);
+export function parseHeader(slice: string): Header {
+  if (slice === '') return { root: null, fields: {} };
+  if (Buffer.byteLength(slice) > MAX_HEADER_BYTES) throw headerOver('256 KiB', 'frontmatter_bytes', MAX_HEADER_BYTES);
+  // Each value that is cut from a slice would keep the whole document in memory.
+  const source = Buffer.from(slice, 'utf16le').toString('utf16le');
   if (source.length > SMALL_HEADER) checkTokens(source);
   const { contents: root, errors } = parseYaml(source);
   if (errors.some(({ code }) => code === 'RESOURCE_EXHAUSTION')) throw tooDeep();
@@ -122,7 +95,7 @@ class Expansion {
 
   map(node: YAMLMap.Parsed, depth: number): Fields {
     const fields: Fields = {};
-    const inherited: Value[] = [];
+    const inherited: Fields[] = [];
     for (const { key, value } of node.items) {
       const name = this.name(key, depth);
       if (Object.hasOwn(fields, name)) throw broken(this.source, key.range[0], `the field ${name} is given twice`);
@@ -131,7 +104,7 @@ class Expansion {
       if (merged.length > 0 && merged.every(isFields)) inherited.push(...merged);
       else setOwn(fields, name, expanded);
     }
-    for (const [name, value] of inherited.flatMap((parent) => Object.entries(parent as Fields))) {
+    for (const [name, value] of inherited.flatMap((parent) => Object.entries(parent))) {
       if (!Object.hasOwn(fields, name)) setOwn(fields, name, value);
     }
     return fields;
@@ -146,7 +119,8 @@ class Expansion {
 
   private value(node: ParsedNode | null, depth: number, weight = 1): Value {
     if (isAlias(node)) return this.alias(node, depth);
-    if ((this.nodes += weight) > MAX_NODES) throw tooManyNodes();
+    this.nodes += weight;
+    if (this.nodes > MAX_NODES) throw tooManyNodes();
     if (node === null) return null;
     if (node.anchor && this.insideAliases === 0) this.anchors.set(node.anchor, node);
     if (isScalar(node)) return this.scalar(node);
@@ -167,14 +141,16 @@ class Expansion {
   }
 
   private counted(text: string): string {
-    if ((this.characters += text.length) <= MAX_EXPANDED_CHARACTERS) return text;
-    throw overLimit('4 MiB of text after aliases are expanded', 'frontmatter_expanded', MAX_EXPANDED_CHARACTERS);
+    this.characters += text.length;
+    if (this.characters <= MAX_EXPANDED_CHARACTERS) return text;
+    throw headerOver('4 MiB of text after aliases are expanded', 'frontmatter_expanded', MAX_EXPANDED_CHARACTERS);
   }
 
   private scalar({ value, source }: Scalar.Parsed): Value {
     this.counted(source);
     if (typeof value === 'number') return Number.isFinite(value) && String(value) === source ? value : source;
-    return typeof value === 'string' ? value.toWellFormed() : (value as boolean | null);
+    if (typeof value === 'string') return value.toWellFormed();
+    return typeof value === 'boolean' ? value : null;
   }
 }
 
@@ -191,14 +167,14 @@ function adviceFor(source: string, cause: string): string {
   return /compact mappings/.test(cause) ? '; put quotes around a value that has a colon' : '';
 }
 
-function overLimit(size: string, limit: string, max: number): SheafError {
-  return usage(`the frontmatter is over the limit of ${size}`, { details: { limit, max } });
+function headerOver(size: string, limit: string, max: number): SheafError {
+  return overLimit(`the frontmatter is over the limit of ${size}`, limit, max);
 }
 
 function tooManyNodes(): SheafError {
-  return overLimit('10,000 nodes', 'frontmatter_nodes', MAX_NODES);
+  return headerOver('10,000 nodes', 'frontmatter_nodes', MAX_NODES);
 }
 
 function tooDeep(): SheafError {
-  return overLimit('64 levels of nesting', 'frontmatter_depth', MAX_DEPTH);
+  return headerOver('64 levels of nesting', 'frontmatter_depth', MAX_DEPTH);
 }

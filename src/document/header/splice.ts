@@ -1,8 +1,9 @@
 import { isMap, isScalar, isSeq, type YAMLMap } from 'yaml';
+import { addTo } from '../../base/collections.js';
 import { SheafError, usage } from '../../base/errors.js';
 import { type Fields, getOwn, isFields, sameValue, type Value } from './fields.js';
 import { parseHeader } from './frontmatter.js';
-import { type Collection, endOfToken, type Entry, isBlockCollection, Layout } from './yaml-layout.js';
+import { type Collection, endOfToken, type Entry, HeaderOffsets, isBlockCollection } from './yaml-layout.js';
 import { doubleQuoted, inlinePair, inlineYaml, singleQuoted } from './yaml-text.js';
 
 /** A collection's new content, in order: entries that stay, and the text of new ones. */
@@ -12,12 +13,17 @@ type Arrangement = (Entry | string)[];
  * Makes a header read as these fields by splicing at the parser's offsets, so that what stays keeps its bytes.
  * The result is parsed again, and refused unless it reads as exactly those fields.
  */
-export function spliceFields(source: string, wanted: Fields, eol: string): string {
-  const { root, fields } = parseHeader(source);
-  if (sameValue(fields, wanted)) return source;
+export function spliceFields(
+  source: string,
+  wanted: Fields,
+  eol: string,
+  { root, fields } = parseHeader(source),
+): { header: string; fields: Fields } {
+  if (sameValue(fields, wanted)) return { header: source, fields };
   for (const closesGaps of [false, true]) {
-    const spliced = new Splicer(source, eol, closesGaps).header(root, fields, wanted);
-    if (readsAs(spliced, wanted)) return spliced;
+    const header = new Splicer(source, eol, closesGaps).header(root, fields, wanted);
+    const read = fieldsIfValid(header);
+    if (read && sameValue(read, wanted)) return { header, fields: read };
   }
   const names = Object.keys({ ...fields, ...wanted });
   const changed = names.filter((name) => !sameValue(getOwn(fields, name), getOwn(wanted, name)));
@@ -27,11 +33,11 @@ export function spliceFields(source: string, wanted: Fields, eol: string): strin
   });
 }
 
-function readsAs(source: string, expected: Fields): boolean {
+function fieldsIfValid(source: string): Fields | undefined {
   try {
-    return sameValue(parseHeader(source).fields, expected);
+    return parseHeader(source).fields;
   } catch (error) {
-    if (error instanceof SheafError && error.details.line !== undefined) return false;
+    if (error instanceof SheafError && error.details.line !== undefined) return undefined;
     throw error;
   }
 }
@@ -43,7 +49,7 @@ function spelledLike(model: Entry | undefined, value: Value, inFlow: boolean): s
   return style === 'QUOTE_SINGLE' ? singleQuoted(value) : doubleQuoted(value);
 }
 
-class Splicer extends Layout {
+class Splicer extends HeaderOffsets {
   private readonly edits: { start: number; end: number; text: string }[] = [];
 
   /**
@@ -62,7 +68,8 @@ class Splicer extends Layout {
     if (root) this.editMap(root, old, wanted);
     else
       for (const pair of Object.entries(wanted)) this.insert(this.source.length, inlinePair(...pair, false) + this.eol);
-    let [result, copied] = ['', 0];
+    let result = '';
+    let copied = 0;
     for (const { start, end, text } of this.edits.sort((a, b) => a.start - b.start || a.end - b.end)) {
       result += this.source.slice(copied, Math.max(copied, start)) + text;
       copied = Math.max(copied, end);
@@ -108,10 +115,7 @@ class Splicer extends Layout {
   private editList(list: Collection, old: Value[], wanted: Value[]): void {
     const entries = this.entries(list);
     const unused = new Map<string, Entry[]>();
-    for (const [at, entry] of [...entries.entries()].reverse()) {
-      const text = JSON.stringify(old[at]);
-      if (!unused.get(text)?.push(entry)) unused.set(text, [entry]);
-    }
+    for (const [at, entry] of [...entries.entries()].reverse()) addTo(unused, JSON.stringify(old[at]), entry);
     const spell = (value: Value) => (list.flow ? '' : '- ') + spelledLike(entries.at(-1), value, list.flow === true);
     const arrangement = wanted.map((value) => unused.get(JSON.stringify(value))?.pop() ?? spell(value));
     this.arrange(list, entries, arrangement);
@@ -159,7 +163,10 @@ class Splicer extends Layout {
     const additions: string[][] = [[]];
     for (const item of arrangement) {
       if (typeof item === 'string') additions.at(-1)?.push(item);
-      else this.move(item, places[additions.push([]) - 2] ?? item, collection.flow === true);
+      else {
+        this.move(item, places[additions.length - 1] ?? item, collection.flow === true);
+        additions.push([]);
+      }
     }
     const removed = entries.filter((entry) => !staying.has(entry));
     if (collection.flow) this.arrangeFlow(collection, places, removed, additions);

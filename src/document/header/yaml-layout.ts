@@ -32,7 +32,7 @@ export function isBlockCollection(node: ParsedNode): node is Collection {
 }
 
 /** The offsets of a header's parts. The parser's own ranges also take in the comments and line endings around them. */
-export class Layout {
+export class HeaderOffsets {
   constructor(readonly source: string) {}
 
   entries(collection: Collection): Entry[] {

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
-import { locateDestinations, readLinks, unescapeDestination } from './parser.js';
+import { locateDestinations, type MarkdownLink, readLinks, unescapeDestination } from './parser.js';
 
 export interface Link {
   /** The key that the link points at, whether or not it exists. A folder keeps its final `/`. */
@@ -9,20 +9,26 @@ export interface Link {
 }
 
 const ROOT = './';
-// Longer than any key. One definition can lend its destination to any number of links, so a long one is cut.
+/** Longer than any key. */
 const MAX_TARGET_LENGTH = 1025;
 
-/** The links from a document to places in its bundle, each once. */
-export function linksOf(key: string, body: string): Link[] {
-  const targets = new Map<string, string | undefined>();
+/** The links of a document that lead to places in its bundle, each once. */
+export function resolveLinks(key: string, links: readonly MarkdownLink[]): Link[] {
   const found = new Map<string, Link>();
-  for (const { destination, text } of readLinks(body)) {
-    if (!targets.has(destination))
-      targets.set(destination, resolveDestination(key, destination)?.slice(0, MAX_TARGET_LENGTH));
-    const target = targets.get(destination);
+  // Many links can share the destination of one definition, however long it is.
+  const longTargets = new Map<string, string | undefined>();
+  for (const { destination, text } of links) {
+    const target = longTargets.has(destination)
+      ? longTargets.get(destination)
+      : resolveDestination(key, destination)?.slice(0, MAX_TARGET_LENGTH);
+    if (destination.length > MAX_TARGET_LENGTH) longTargets.set(destination, target);
     if (target !== undefined && target !== ROOT) found.set(`${target}\n${text}`, { target, text });
   }
   return [...found.values()];
+}
+
+export function linksOf(key: string, body: string): Link[] {
+  return resolveLinks(key, readLinks(body));
 }
 
 function decodePath(path: string): string {
@@ -82,7 +88,8 @@ function respell(written: string, fromKey: string, target: string): string {
  * `relocate` of what it reached before. Every other byte stays.
  */
 export function retargetLinks(body: string, oldKey: string, newKey: string, relocate: (key: string) => string): string {
-  let [rewritten, copied] = ['', 0];
+  let rewritten = '';
+  let copied = 0;
   for (const { start, written } of locateDestinations(body)) {
     const destination = unescapeDestination(written);
     const oldTarget = resolveDestination(oldKey, destination);

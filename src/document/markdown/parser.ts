@@ -1,5 +1,8 @@
 import MarkdownIt, { type Env, type Token } from 'markdown-it';
 import footnote from 'markdown-it-footnote';
+import { overLimit, type SheafError } from '../../base/errors.js';
+import { inPieces } from '../text.js';
+import { needsWindows, type Window, windowsOf } from './windows.js';
 
 export interface MarkdownLink {
   destination: string;
@@ -14,15 +17,10 @@ export interface WrittenDestination {
 
 type Parser = InstanceType<typeof MarkdownIt>;
 
-let renderer: Parser | undefined;
+export const MAX_LINKS = 1_000_000;
+
 let linkReader: Parser | undefined;
 let locator: Parser | undefined;
-
-/** CommonMark with tables and footnotes. Raw HTML is escaped, and links that could run script are left as text. */
-export function renderHtml(body: string): string {
-  renderer ??= new MarkdownIt({ html: false }).use(footnote);
-  return renderer.render(body);
-}
 
 function createLinkReader(): Parser {
   const reader = new MarkdownIt({ html: true }).use(footnote);
@@ -31,15 +29,60 @@ function createLinkReader(): Parser {
   // The links in an inline footnote then count as those of its paragraph.
   reader.inline.ruler.disable('footnote_inline');
   // Block structure is all that most of a body needs: inline text is parsed only where a link can be.
-  reader.core.ruler.enableOnly(['normalize', 'block']);
+  reader.core.ruler.enableOnly(['block']);
   return reader;
 }
 
-/** The links and images of a body, in order. */
+/** The body as the parser wants it, with every character at its old offset. */
+function normalised(body: string): string {
+  if (!/[\r\0]/.test(body)) return body;
+  return inPieces(body, (piece) => piece.replaceAll('\r\n', ' \n').replaceAll('\r', '\n').replaceAll('\0', '\ufffd'));
+}
+
+function tooManyLinks(): SheafError {
+  return overLimit('the document is over the limit of 1,000,000 links', 'links', MAX_LINKS);
+}
+
+/**
+ * The windows of a body. A link may come before its definition, so `env` has them all by the first window.
+ * `onDefinition` hears of each as soon as it is read, with the shift of its window.
+ */
+function* parsedWindows(
+  reader: Parser,
+  source: string,
+  env: Env,
+  onDefinition?: (label: string, shift: number) => void,
+): Generator<Window> {
+  const parse = (text: string, shift: number) => {
+    delete env.tableCellBudget;
+    const blocks = reader.parse(text, env);
+    for (const { type, meta } of blocks)
+      if (type === 'reference_definition') onDefinition?.(String(meta?.label), shift);
+    return blocks;
+  };
+  if (needsWindows(source) && source.includes(']:')) {
+    let definitions = 0;
+    for (const { blocks } of windowsOf(source, parse)) {
+      definitions += blocks.filter(({ type }) =>
+        /^(?:reference_definition|footnote_reference_open)$/.test(type),
+      ).length;
+      if (definitions > MAX_LINKS) throw tooManyLinks();
+    }
+  }
+  yield* windowsOf(source, parse);
+}
+
+/** The links and images of a body, in order, each once. */
 export function readLinks(body: string): MarkdownLink[] {
-  const reader = (linkReader ??= createLinkReader());
+  linkReader ??= createLinkReader();
   const env: Env = {};
-  return reader.parse(body, env).flatMap((block) => linksIn(reader, block, env));
+  const links = new Map<string, MarkdownLink>();
+  for (const { blocks } of parsedWindows(linkReader, normalised(body), env)) {
+    for (const block of blocks)
+      for (const link of linksIn(linkReader, block, env)) links.set(`${link.destination}\n${link.text}`, link);
+    if (links.size > MAX_LINKS) throw tooManyLinks();
+  }
+  return [...links.values()];
 }
 
 function linksIn(reader: Parser, block: Token, env: Env): MarkdownLink[] {
@@ -49,8 +92,10 @@ function linksIn(reader: Parser, block: Token, env: Env): MarkdownLink[] {
   const links: MarkdownLink[] = [];
   let open: MarkdownLink | undefined;
   for (const token of tokens) {
-    if (token.type === 'link_open') links.push((open = { destination: String(token.attrGet('href')), text: '' }));
-    else if (token.type === 'link_close') open = undefined;
+    if (token.type === 'link_open') {
+      open = { destination: String(token.attrGet('href')), text: '' };
+      links.push(open);
+    } else if (token.type === 'link_close') open = undefined;
     else if (open) open.text += plainText(token);
     if (token.type === 'image') links.push({ destination: String(token.attrGet('src')), text: plainText(token) });
   }
@@ -65,7 +110,8 @@ function plainText({ type, content, children }: Token): string {
 
 /** A destination as written, with its backslash escapes and entities resolved. */
 export function unescapeDestination(written: string): string {
-  return (linkReader ??= createLinkReader()).utils.unescapeAll(written);
+  linkReader ??= createLinkReader();
+  return linkReader.utils.unescapeAll(written);
 }
 
 /** A link reader that gives, in place of each destination, its offset in the text that was being parsed. */
@@ -80,36 +126,42 @@ function createLocator(): Parser {
 }
 
 /** Where the destinations of inline links, images and reference definitions are written, in order. */
-export function locateDestinations(body: string): WrittenDestination[] {
-  const reader = (locator ??= createLocator());
-  // The parser would drop each CR, and so shift the offsets.
-  const source = body.replaceAll('\r\n', ' \n').replaceAll('\r', '\n').replaceAll('\0', '\ufffd');
+export function* locateDestinations(body: string): Generator<WrittenDestination> {
+  locator ??= createLocator();
+  const source = normalised(body);
   const env: Env = {};
-  const blocks = reader.parse(source, env);
   const starts: number[] = [];
-  for (const definition of Object.values(env.references ?? {})) {
-    starts.push(Number(definition.href));
+  const noteDefinition = (label: string, shift: number) => {
+    const definition = env.references?.[label];
+    if (!definition?.href) return;
+    starts.push(Number(definition.href) + shift);
     // A link that uses the definition has no destination of its own.
     definition.href = '';
+  };
+  for (const window of parsedWindows(locator, source, env, noteDefinition)) {
+    for (const start of inlineDestinations(locator, window, env))
+      if (start >= window.start && start < window.end) starts.push(start + window.shift);
   }
-  // A block's text has lost its indents and markers, but none of its `](`, so the two are walked in step.
+  for (const start of starts.sort((a, b) => a - b)) {
+    const end = locator.helpers.parseLinkDestination(source, start, source.length).pos;
+    const bracket = source[start] === '<' ? 1 : 0;
+    yield { start: start + bracket, written: body.slice(start + bracket, end - bracket) };
+  }
+}
+
+/** A block's text has lost its indents and markers, but none of its `](`, so it is walked in step with the window's. */
+function* inlineDestinations(reader: Parser, { text, blocks }: Window, env: Env): Generator<number> {
   const opener = /\]\([ \t]*(?:\n[ \t>]*)?/g;
-  let [line, lineStart] = [0, 0];
+  let line = 0;
+  let lineStart = 0;
   for (const block of blocks) {
-    while (block.map && line < block.map[0]) {
-      opener.lastIndex = lineStart = source.indexOf('\n', lineStart) + 1;
-      line++;
+    for (; block.map && line < block.map[0]; line++) {
+      lineStart = text.indexOf('\n', lineStart) + 1;
+      opener.lastIndex = lineStart;
     }
     if (block.type !== 'inline' || !block.content.includes('](')) continue;
     const offsets = new Set(linksIn(reader, block, env).map(({ destination }) => Number(destination)));
-    for (const { index, 0: text } of block.content.matchAll(/\]\([ \t\n]*/g))
-      if (opener.test(source) && offsets.has(index + text.length)) starts.push(opener.lastIndex);
+    for (const match of block.content.matchAll(/\]\([ \t\n]*/g))
+      if (opener.test(text) && offsets.has(match.index + match[0].length)) yield opener.lastIndex;
   }
-  return starts
-    .sort((a, b) => a - b)
-    .map((start) => {
-      const end = reader.helpers.parseLinkDestination(source, start, source.length).pos;
-      const bracket = source[start] === '<' ? 1 : 0;
-      return { start: start + bracket, written: body.slice(start + bracket, end - bracket) };
-    });
 }

@@ -44,11 +44,11 @@ function spell(fields: Fields, blocks: Sides<Blocks>, eol: string): string {
     return texts.find((text) => agreesWith(fields, text)) ?? texts[0] ?? sideWithNewComments(block);
   };
   try {
-    return spliceFields(draft(blocks, mergeText), fields, eol);
+    return spliceFields(draft(blocks, mergeText), fields, eol).header;
   } catch (error) {
     // Pieces of two texts need not add up to YAML, while one side's text of a field always does.
     if (!(error instanceof SheafError)) throw error;
-    return spliceFields(draft(blocks, sideWithNewComments), fields, eol);
+    return spliceFields(draft(blocks, sideWithNewComments), fields, eol).header;
   }
 }
 

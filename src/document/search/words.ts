@@ -1,3 +1,5 @@
+import { inPieces } from '../text.js';
+
 // Scripts that are written without spaces: each character is a word, and a query for several is a phrase.
 const UNSPACED = '\\u0e00-\\u0eff\\u3005\\u3040-\\u30ff\\u3400-\\u9fff\\uac00-\\ud7af\\u{20000}-\\u{3ffff}';
 const LETTERS_WITHOUT_MARKS: Record<string, string> = {
@@ -17,6 +19,10 @@ const NOT_ASCII = /[^\u0000-\u007f]+/g;
 
 /** Text without case or accents. */
 export function foldText(text: string): string {
+  return inPieces(text, foldPiece);
+}
+
+function foldPiece(text: string): string {
   return text.toLowerCase().replace(NOT_ASCII, (run) =>
     run
       .normalize('NFKD')
@@ -31,12 +37,17 @@ let patterns: { loner: RegExp; separator: RegExp } | undefined;
 
 /** Folded text in which only ASCII spaces and punctuation separate words, as both backends' indexes expect. */
 export function indexText(text: string): string {
+  return inPieces(text, indexPiece);
+}
+
+function indexPiece(text: string): string {
   return text.toLowerCase().replace(NOT_ASCII, (run) => {
     // Built on first use: Unicode classes are slow to compile, and ASCII text never needs them.
-    const { loner, separator } = (patterns ??= {
+    patterns ??= {
       loner: new RegExp(`[${UNSPACED}]|\\p{Extended_Pictographic}`, 'gu'),
       separator: new RegExp('[^\\p{L}\\p{N}\\p{M}\\p{Extended_Pictographic}]', 'gu'),
-    });
+    };
+    const { loner, separator } = patterns;
     return foldText(run.replace(ATTACHED_SIGN, ' $& ')).replace(separator, ' ').replace(loner, ' $& ');
   });
 }

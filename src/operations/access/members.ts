@@ -2,24 +2,17 @@ import { randomBytes } from 'node:crypto';
 import { SheafError } from '../../base/errors.js';
 import { ROSTER_KEY } from '../../document/keys.js';
 import { ROSTER_TYPE } from '../../document/media-type.js';
-import {
-  formatRoster,
-  hasAdmin,
-  type Member,
-  parseMemberName,
-  readStoredRoster,
-  ROLES,
-} from '../../document/roster.js';
+import { formatRoster, hasAdmin, type Member, parseMemberName, ROLES } from '../../document/roster.js';
 import { changeAt } from '../../store/queries/history.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { actorName } from '../core/caller.js';
 import { defineRead, defineWrite, type WriteContext } from '../core/operation.js';
 import { PAGING } from '../core/paging.js';
-import { choice, line, type Parsed, required } from '../core/params.js';
+import { choice, type Parsed, parsedLine, required } from '../core/params.js';
 import { checkExpectations, EXPECTATIONS } from '../core/preconditions.js';
 import { historyPage } from '../history/history.js';
 
-export const memberName = required(line("The member's name", parseMemberName));
+export const memberName = required(parsedLine("The member's name", parseMemberName));
 const role = required(choice('reader, writer or admin', ROLES));
 
 export function noSuchMember(name: string): SheafError {
@@ -47,7 +40,7 @@ async function editMember(
       first ? 'the first member must be an admin' : `${name} is the last admin; make another admin first`,
       {
         details: { name },
-        help: first ? ['member', 'add', name, '--role', 'admin'] : ['member', 'list'],
+        help: first ? ['member', 'add', '--help'] : ['member', 'list'],
       },
     );
   }
@@ -65,10 +58,14 @@ export const memberAdd = defineWrite({
     editMember(context, input, (present) => {
       const { name, role } = input;
       if (!present || present.role === role) return present ?? { name, role, id: `m${randomBytes(8).toString('hex')}` };
-      throw new SheafError('ALREADY_EXISTS', `${name} is already a member, as ${present.role}`, {
-        details: { name, role: present.role },
-        help: ['member', 'set-role', name, role],
-      });
+      throw new SheafError(
+        'ALREADY_EXISTS',
+        `${name} is already a member, as ${present.role}; member set-role changes that`,
+        {
+          details: { name, role: present.role },
+          help: ['member', 'list'],
+        },
+      );
     }),
 });
 
@@ -104,7 +101,7 @@ export const memberList = defineRead({
 });
 
 async function rosterAt(snapshot: Snapshot, version: string | null | undefined): Promise<Map<string, Member>> {
-  const members = version ? readStoredRoster(await snapshot.bytes({ version, key: ROSTER_KEY })) : [];
+  const members = await snapshot.membersIn(version ? { version } : undefined);
   return new Map(members.map((member) => [member.id, member]));
 }
 
@@ -127,7 +124,7 @@ export const memberHistory = defineRead({
     const versions = [];
     let after = await rosterAt(snapshot, rows[0]?.version);
     for (const { version, revision, action, actor, timestamp } of rows) {
-      const before = await rosterAt(snapshot, (await changeAt(snapshot.sql, ROSTER_KEY, revision - 1))?.version);
+      const before = await rosterAt(snapshot, (await changeAt(snapshot, ROSTER_KEY, revision - 1))?.version);
       versions.push({ version, revision, action, actor, timestamp, change: describeChange(before, after) });
       after = before;
     }
@@ -139,10 +136,10 @@ export const whoami = defineRead({
   summary: 'Show who the caller is, and what they may do',
   role: 'reader',
   params: {},
-  async run(_input, { caller }) {
+  run(_input, { caller }) {
     const { member, role, label, token } = caller;
     const expires_at = token && (token.expires_at === null ? null : new Date(token.expires_at).toISOString());
     const held = token && { token_id: token.id, prefix: token.prefix || null, expires_at, label };
-    return { actor: await actorName(caller), member, role, ...held };
+    return Promise.resolve({ actor: actorName(caller), member, role, ...held });
   },
 });

@@ -3,20 +3,22 @@ import { versionOf } from '../../base/digest.js';
 import { SheafError } from '../../base/errors.js';
 import { parseFolder } from '../../document/keys.js';
 import { allows, ROLES } from '../../document/roster.js';
-import type { Row } from '../../store/schema.js';
+import { addToken, allTokens, findToken, revokeToken, type TokenRow } from '../../store/queries/tokens.js';
 import { type Caller, formatToken } from '../core/caller.js';
 import { defineLocalWrite, defineRead } from '../core/operation.js';
-import { choice, invalid, line, required } from '../core/params.js';
+import { choice, invalid, line, parsedLine, required } from '../core/params.js';
 import { memberName, noSuchMember } from './members.js';
 
-const SECONDS = { s: 1, m: 60, h: 3600, d: 86_400, w: 604_800, y: 31_536_000 };
-const DEFAULT_LIFETIME_MS = 30 * SECONDS.d * 1000;
+const DAY = 86_400;
+const YEAR = 365 * DAY;
+const SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: DAY, w: 7 * DAY, y: YEAR };
+const DEFAULT_LIFETIME_MS = 30 * DAY * 1000;
 
 function parseLifetime(text: string, name: string): number {
   if (text === 'never') return Infinity;
-  const [, count, unit] = /^([1-9]\d{0,6})([smhdwy])$/.exec(text) ?? [];
-  const seconds = Number(count) * SECONDS[unit as keyof typeof SECONDS];
-  if (!(seconds <= 100 * SECONDS.y))
+  const [, count, unit = ''] = /^([1-9]\d{0,6})([smhdwy])$/.exec(text) ?? [];
+  const seconds = Number(count) * (SECONDS[unit] ?? NaN);
+  if (!(seconds <= 100 * YEAR))
     throw invalid(name, 'a time of at most 100y, such as 90s, 15m, 12h, 30d or 4w, or never');
   return seconds * 1000;
 }
@@ -36,8 +38,9 @@ function expiryOf(lifetimeMs: number | undefined, now: number, { token: parent }
   throw new SheafError('FORBIDDEN', 'a token cannot create one that outlives it', { help: ['whoami'] });
 }
 
-function describe({ id, member, role, prefix, created_at, expires_at, revoked }: Row<'tokens'>) {
-  const state = revoked ? 'revoked' : expires_at !== null && expires_at <= Date.now() ? 'expired' : 'active';
+function describe({ id, member, role, prefix, created_at, expires_at, revoked }: TokenRow) {
+  const unlessRevoked = expires_at !== null && expires_at <= Date.now() ? 'expired' : 'active';
+  const state = revoked ? 'revoked' : unlessRevoked;
   const time = (at: number) => new Date(at).toISOString();
   return {
     id,
@@ -58,8 +61,8 @@ export const tokenCreate = defineLocalWrite({
   params: {
     member: memberName,
     role: choice("The most that the token may do; by default the member's role", ROLES),
-    prefix: line('Confine the token to this folder', parseScope),
-    expires_in: line('How long it lasts, such as 12h or 30d, or never (default 30d)', parseLifetime),
+    prefix: parsedLine('Confine the token to this folder', parseScope),
+    expires_in: parsedLine('How long it lasts, such as 12h or 30d, or never (default 30d)', parseLifetime),
   },
   async run({ member: name, role, prefix = '', expires_in }, { transaction, caller }) {
     const member = (await transaction.roster()).members.find((candidate) => candidate.name === name);
@@ -86,7 +89,7 @@ export const tokenCreate = defineLocalWrite({
       expires_at: expiry === Infinity ? null : expiry,
       revoked: 0,
     };
-    await transaction.sql.upsert('tokens', [row]);
+    await addToken(transaction, row);
     return { ...describe(row), token };
   },
 });
@@ -97,7 +100,7 @@ export const tokenList = defineRead({
   wholeStore: true,
   params: {},
   async run(_input, { snapshot }) {
-    const rows = await snapshot.sql.all<Row<'tokens'>>('SELECT * FROM tokens ORDER BY created_at, id');
+    const rows = await allTokens(snapshot);
     return { count: rows.length, tokens: rows.map(describe) };
   },
 });
@@ -108,11 +111,11 @@ export const tokenRevoke = defineLocalWrite({
   wholeStore: true,
   destructive: true,
   params: { id: required(line("The token's id")) },
-  async run({ id }, { transaction: { sql } }) {
-    const token = await sql.get<Row<'tokens'>>('SELECT * FROM tokens WHERE id = ?', [id]);
+  async run({ id }, { transaction }) {
+    const token = await findToken(transaction, id);
     // What was given may be a secret, so it is not repeated.
     if (!token) throw new SheafError('NOT_FOUND', 'no token has that id', { help: ['token', 'list'] });
-    await sql.run('UPDATE tokens SET revoked = 1 WHERE id = ?', [id]);
+    await revokeToken(transaction, id);
     return { id, revoked: true, changed: !token.revoked };
   },
 });

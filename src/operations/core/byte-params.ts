@@ -1,7 +1,7 @@
+import type { Chunks } from '../../base/bytes.js';
 import { isFields } from '../../document/header/fields.js';
 import { isDocumentKey } from '../../document/keys.js';
-import { documentTooLarge, MAX_DOCUMENT_BYTES } from '../../document/text.js';
-import type { Chunks } from '../../store/backend.js';
+import { DOCUMENT_LIMIT } from '../../document/text.js';
 import type { Content, Staging } from '../../store/write/staging.js';
 import { checkLine, invalid, type Param, param } from './params.js';
 
@@ -27,7 +27,7 @@ export type Staged<Input> = {
   [Name in keyof Input]: NonNullable<Input[Name]> extends Arriving<infer Result> ? Result : Input[Name];
 };
 
-function isIterable(value: unknown): value is Iterable<unknown> | AsyncIterable<unknown> {
+export function isIterable(value: unknown): value is Iterable<unknown> | AsyncIterable<unknown> {
   return typeof value === 'object' && value !== null && (Symbol.iterator in value || Symbol.asyncIterator in value);
 }
 
@@ -48,10 +48,8 @@ export const bytes = (about: string): Param<Source, Arriving<Content>, false> =>
   param('bytes', about, (value, name) => {
     const source = bytesOf(value, name);
     return {
-      stage(staging, { doc_key: key }) {
-        const limit = isDocumentKey(String(key)) ? { bytes: MAX_DOCUMENT_BYTES, error: documentTooLarge } : undefined;
-        return staging.add(source, limit);
-      },
+      stage: (staging, { doc_key: key }) =>
+        staging.add(source, isDocumentKey(String(key)) ? DOCUMENT_LIMIT : undefined),
     };
   });
 

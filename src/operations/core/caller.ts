@@ -1,7 +1,8 @@
+import { userInfo } from 'node:os';
 import { versionOf } from '../../base/digest.js';
 import { SheafError } from '../../base/errors.js';
-import { allows, lowerRole, type Role } from '../../document/roster.js';
-import type { Row } from '../../store/schema.js';
+import { allows, lowerRole, parseMemberName, type Role, roleNamed } from '../../document/roster.js';
+import { findToken, type TokenRow } from '../../store/queries/tokens.js';
 import type { Snapshot } from '../../store/snapshot.js';
 
 /** What a caller presents. With neither a token nor an actor, it is the owner of the files. */
@@ -10,6 +11,10 @@ export interface Credentials {
   actor?: string;
   /** Set by a server, where nobody is the owner. */
   needsToken?: boolean;
+}
+
+export function credentialsOf(actor: string | undefined, token: string | undefined): Credentials {
+  return { actor: actor === undefined ? undefined : parseMemberName(actor), token: token?.trim() };
 }
 
 export interface Caller {
@@ -21,7 +26,7 @@ export interface Caller {
   role: Role;
   /** The folder, with its final `/`, outside which the caller sees nothing. Empty for the whole store. */
   scope: string;
-  token: Row<'tokens'> | null;
+  token: TokenRow | null;
   /** Whose request ids these are. */
   identity: string;
 }
@@ -81,7 +86,7 @@ async function tokenHolder(snapshot: Snapshot, text: string | undefined, label: 
   if (storeId !== snapshot.state.store_id) {
     throw new SheafError('AUDIENCE_MISMATCH', 'the token was issued by another store', { help: ['login', '--help'] });
   }
-  const token = await snapshot.unbuffered.get<Row<'tokens'>>('SELECT * FROM tokens WHERE id = ?', [id]);
+  const token = await findToken(snapshot, id);
   // Digests are compared, so the time that this takes says nothing about the secret.
   if (token?.hash !== versionOf(text ?? '')) throw authRequired('unknown', 'the token is not known to this store');
   const member = (await snapshot.roster()).members.find((candidate) => candidate.id === token.member_id);
@@ -89,7 +94,7 @@ async function tokenHolder(snapshot: Snapshot, text: string | undefined, label: 
   if (token.expires_at !== null && token.expires_at <= Date.now())
     throw authRequired('expired', 'the token has expired');
   const { name } = member;
-  const role = lowerRole(token.role as Role, member.role);
+  const role = lowerRole(roleNamed(token.role) ?? 'reader', member.role);
   return {
     actor: name,
     label: label ?? null,
@@ -131,10 +136,11 @@ export function hideOtherKeys(caller: Caller, error: unknown): unknown {
 
 let systemUser: string | undefined;
 
-export async function actorName({ actor }: Caller): Promise<string> {
+export function actorName({ actor }: Caller): string {
   if (actor !== null) return actor;
   try {
-    return (systemUser ??= (await import('node:os')).userInfo().username);
+    systemUser ??= userInfo().username;
+    return systemUser;
   } catch {
     // A container may run under an id that has no name.
     return 'owner';

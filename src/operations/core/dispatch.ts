@@ -1,35 +1,47 @@
-import { hasCode, outcomeUnknown, SheafError, toSheafError, type Warning } from '../../base/errors.js';
-import { allows } from '../../document/roster.js';
+import {
+  cancelled,
+  hasCode,
+  outcomeUnknown,
+  SheafError,
+  SystemFailure,
+  toSheafError,
+  type Warning,
+} from '../../base/errors.js';
+import type { Progress } from '../../base/progress.js';
+import type { Cancellation } from '../../base/waiting.js';
 import type { GitHost } from '../../git/runner.js';
-import type { Diff, Outcome, Trace } from '../../protocol/envelope.js';
+import { sharedWrite } from '../../git/shared-write.js';
+import type { Diff, Origin, Outcome, Trace } from '../../protocol/envelope.js';
+import type { Snapshot } from '../../store/snapshot.js';
 import type { Store } from '../../store/store.js';
 import type { Staging } from '../../store/write/staging.js';
 import type { Authorship, Transaction } from '../../store/write/transaction.js';
+import { admit } from './admission.js';
 import { actorName, authenticate, type Caller, type Credentials, hideOtherKeys } from './caller.js';
-import type { Operation, ReadContext, TaskContext } from './operation.js';
+import type { ReadContext, ReadOperation, TaskContext, TaskOperation, WriteOperation } from './operation.js';
 import { firstOutcome, recordOf, remember, replayed } from './replay.js';
-import { arrivingInputs, authorise, keysOf, type Request, stageRequest } from './request.js';
+import {
+  authorise,
+  checkServable,
+  hasArrivingInputs,
+  keysOf,
+  onlyLocal,
+  type OperationRequest,
+  requestIdOf,
+  runWrite,
+  stageRequest,
+} from './request.js';
 
 /** Where operations run. A server has no `git`, and so runs no command for a request. */
 export interface Host {
   store: Store;
   timeoutMs: number;
   git?: GitHost;
-  progress?: (step: string, done?: number, total?: number) => void;
+  progress?: Progress;
 }
 
-type Of<Kind> = Extract<Operation, { kind: Kind }>;
-
-export function onlyLocal(what: string): SheafError {
-  return new SheafError('NOT_IMPLEMENTED', `${what} works on a local bundle only; run it where the bundle is`, {
-    details: { capability: what },
-  });
-}
-
-/** Refuses what a server must not do for its callers. */
-export function checkServable({ name, operation, input }: Request): void {
-  if (operation.localOnly) throw onlyLocal(name.replace('.', ' '));
-  if (input.shared) throw onlyLocal('--shared');
+export function localOrigin({ layout, adapter }: Store): Origin {
+  return { bundle: layout.name, executor: 'local', executor_detail: adapter };
 }
 
 /** One call of one operation: authorise, take in the bytes, run, record. Every interface ends up here. */
@@ -40,17 +52,22 @@ export class Call {
   constructor(
     private readonly host: Host,
     private readonly credentials: Credentials,
-    private request: Request,
+    private request: OperationRequest,
     private readonly trace: Trace,
+    private readonly cancellation?: Cancellation,
   ) {}
 
-  /** Does all the waiting for input. After it, calls take effect in the order in which `run` is called. */
+  /**
+   * Does all the waiting for input. After it, calls take effect in the order in which `run` is called. With
+   * `checkFirst`, a caller who would be refused is told so before a long upload, and not after it.
+   */
   async prepare(checkFirst: boolean): Promise<void> {
     try {
       if (!this.host.git) checkServable(this.request);
-      if (arrivingInputs(this.request).length === 0) return;
-      if (checkFirst) await this.identify();
-      this.request = await stageRequest(this.request, this.staging);
+      const isArriving = hasArrivingInputs(this.request);
+      if (isArriving && checkFirst) await this.identify();
+      if (isArriving || this.request.operation.kind === 'write')
+        this.request = await stageRequest(this.request, this.staging);
     } catch (error) {
       await this.staged?.dispose();
       throw await this.explained(error);
@@ -62,7 +79,8 @@ export class Call {
     try {
       if (operation.kind === 'read') return await this.read(operation);
       if (operation.kind === 'task') return await this.task(operation);
-      return await (input.shared && !input.dry_run ? this.sharedWrite(operation) : this.write(operation));
+      if (input.dry_run) return await this.dryRun(operation);
+      return await (input.shared ? this.sharedWrite(operation) : this.write(operation));
     } catch (error) {
       throw await this.explained(error);
     } finally {
@@ -71,34 +89,35 @@ export class Call {
   }
 
   private get staging(): Staging {
-    return (this.staged ??= this.host.store.staging());
+    this.staged ??= this.host.store.staging();
+    return this.staged;
   }
 
   private readonly warn = (warning: Warning): void => {
     if (!this.warnings.some(({ message }) => message === warning.message)) this.warnings.push(warning);
   };
 
-  private identify(): Promise<Caller> {
-    return this.host.store.read(async (snapshot) => {
-      const caller = await authenticate(snapshot, this.credentials);
-      authorise(caller, this.request);
-      return caller;
-    });
+  /** The start of every snapshot and transaction of a call. One that was cancelled while it waited goes no further. */
+  private async authorisedCaller(snapshot: Snapshot): Promise<Caller> {
+    if (this.cancellation?.aborted) throw cancelled();
+    const caller = await authenticate(snapshot, this.credentials);
+    authorise(caller, this.request);
+    return caller;
   }
 
-  private read(operation: Of<'read'>): Promise<Outcome> {
+  private identify(): Promise<Caller> {
+    return this.host.store.read((snapshot) => this.authorisedCaller(snapshot));
+  }
+
+  private read(operation: ReadOperation): Promise<Outcome> {
     return this.host.store.read(async (snapshot) => {
-      const caller = await authenticate(snapshot, this.credentials);
       const outcome: Outcome = { result: {}, revision: snapshot.state.revision, warnings: this.warnings };
-      const context: ReadContext = {
-        snapshot,
-        caller,
-        warn: this.warn,
-        attach: (extras) => Object.assign(outcome, extras),
-      };
+      const attach: ReadContext['attach'] = (extras) => Object.assign(outcome, extras);
       try {
-        authorise(caller, this.request);
-        outcome.result = this.receipt(await operation.run(this.request.input, context));
+        const caller = await this.authorisedCaller(snapshot);
+        outcome.result = this.receipt(
+          await operation.run(this.request.input, { snapshot, caller, warn: this.warn, attach }),
+        );
       } catch (error) {
         if (error instanceof SheafError) error.revision = outcome.revision;
         throw error;
@@ -107,80 +126,76 @@ export class Call {
     });
   }
 
-  private async write(operation: Of<'write'>): Promise<Outcome> {
+  private async write(operation: WriteOperation): Promise<Outcome> {
     const { store } = this.host;
-    const { input } = this.request;
-    const given = input.request_id as string | undefined;
-    const requestId = given ?? (store.backend.losesReplies ? this.trace.id : undefined);
+    const givenId = requestIdOf(this.request);
+    // Where a commit's reply can be lost, every write needs an id under which it can be repeated.
+    const requestId = givenId ?? (store.losesReplies ? this.trace.id : undefined);
     const work = async (transaction: Transaction) => {
-      const caller = await this.admit(transaction);
-      // A reader's batch changes nothing, and keeping its results would let a reader fill the disk.
-      const record =
-        requestId === undefined || !allows(caller.role, 'writer')
-          ? undefined
-          : recordOf(caller, requestId, this.request);
-      const first =
-        record && given !== undefined && !input.dry_run ? await firstOutcome(transaction, record) : undefined;
-      if (first) return { ...replayed(first), revision: transaction.state.revision };
+      const caller = await this.authorisedCaller(transaction);
+      const record = requestId === undefined ? undefined : recordOf(caller, requestId, this.request);
+      const first = record && givenId !== undefined ? await firstOutcome(transaction, record) : undefined;
+      if (first) return replayed(first);
       const outcome = await this.apply(operation, transaction, caller);
-      if (record && !input.dry_run) remember(transaction, record, outcome, operation.secret);
+      if (record) remember(transaction, record, outcome, operation.secret);
       return outcome;
     };
     try {
-      if (!input.dry_run) return await store.write(work, keysOf(this.request));
-      const rehearsed = await store.rehearse(work);
-      const revision = rehearsed.prev_revision;
-      return { ...rehearsed, revision, result: { ...rehearsed.result, revision } };
+      return await store.write(work, { keys: keysOf(this.request) });
     } catch (error) {
       // Requests that share a commit share its failure, and each must be told its own id.
-      throw error instanceof SheafError && error.details.committed === 'unknown'
-        ? outcomeUnknown(error, requestId)
-        : error;
+      const isInDoubt = error instanceof SheafError && error.details.committed === 'unknown';
+      throw isInDoubt ? outcomeUnknown(error, requestId) : error;
     }
   }
 
-  private async sharedWrite(operation: Of<'write'>): Promise<Outcome> {
-    const { sharedWrite } = await import('../../git/shared-write.js');
-    const requestId = (this.request.input.request_id as string | undefined) ?? this.trace.id;
+  private async dryRun(operation: WriteOperation): Promise<Outcome> {
+    const rehearsed = await this.host.store.rehearse(async (transaction) =>
+      this.apply(operation, transaction, await this.authorisedCaller(transaction)),
+    );
+    const revision = rehearsed.prev_revision;
+    return { ...rehearsed, revision, result: { ...rehearsed.result, revision } };
+  }
+
+  private async sharedWrite(operation: WriteOperation): Promise<Outcome> {
+    const requestId = requestIdOf(this.request) ?? this.trace.id;
     // Warnings about the documents that arrive with the fetch are not this write's news.
     const news: Warning[] = [];
-    const warn = (warning: Warning) => void (warning.code === 'ROSTER_MERGED' && news.push(warning));
-    const host = { ...(await this.taskContext(await this.identify(), [])), warn };
-    const outcome = await sharedWrite(host, {
+    const warn = (warning: Warning) => {
+      if (!['MALFORMED', 'UNTYPED', 'MORE_WARNINGS'].includes(warning.code)) news.push(warning);
+    };
+    const { outcome, isRepeat } = await sharedWrite(this.taskContext(await this.identify(), [], warn), {
       requestId,
       run: async (transaction) => {
-        const caller = await this.admit(transaction);
+        const caller = await this.authorisedCaller(transaction);
         const request = recordOf(caller, requestId, this.request);
-        const replay = await firstOutcome(transaction, request);
-        if (replay) return { replay };
+        const first = await firstOutcome(transaction, request);
+        if (first) return { first };
+        // Only the keys that the write itself looks at must be as they are on the branch.
         transaction.consulted.length = 0;
         return {
           kind: 'write',
           request,
-          authorship: await this.authorship(caller),
+          authorship: this.authorship(caller),
           outcome: await this.apply(operation, transaction, caller),
         };
       },
     });
-    const warnings = [...outcome.warnings, ...news];
-    return news.length === 0 ? outcome : { ...outcome, warnings, result: { ...outcome.result, warnings } };
+    const answer = isRepeat ? replayed(outcome) : outcome;
+    const warnings = [...answer.warnings, ...news];
+    return news.length === 0 ? answer : { ...answer, warnings, result: { ...answer.result, warnings } };
   }
 
-  private async admit(transaction: Transaction): Promise<Caller> {
-    const caller = await authenticate(transaction, this.credentials);
-    authorise(caller, this.request);
-    return caller;
-  }
-
-  private async apply(operation: Of<'write'>, transaction: Transaction, caller: Caller) {
+  /** The write itself: its handler, the admission step, and its revision. */
+  private async apply(operation: WriteOperation, transaction: Transaction, caller: Caller) {
     const prev_revision = transaction.state.revision;
+    // A write whose commit failed through another's fault is run again.
     this.warnings.length = 0;
-    const result = await operation
-      .run(this.request.input, { transaction, caller, staging: this.staging, warn: this.warn })
-      .catch((error: unknown) => {
-        throw hideOtherKeys(caller, error);
-      });
-    const diff = await transaction.seal(await this.authorship(caller));
+    const context = { transaction, caller, staging: this.staging, warn: this.warn };
+    const result = await runWrite(operation, this.request, context).catch((error: unknown) => {
+      throw hideOtherKeys(caller, error);
+    });
+    const diff = await transaction.seal(this.authorship(caller));
     return {
       result: this.receipt(result),
       revision: transaction.state.revision,
@@ -190,42 +205,32 @@ export class Call {
     };
   }
 
-  private async task(operation: Of<'task'>): Promise<Outcome> {
+  private async task(operation: TaskOperation): Promise<Outcome> {
+    const { store } = this.host;
     const caller = await this.identify();
-    const prev_revision = await this.revision();
+    const prev_revision = await store.revision();
     const diffs: Diff[] = [];
-    const result = this.receipt(await operation.run(this.request.input, await this.taskContext(caller, diffs)));
-    const { revision = await this.revision() } = result as { revision?: number };
+    const result = this.receipt(await operation.run(this.request.input, this.taskContext(caller, diffs, this.warn)));
+    const revision =
+      'revision' in result && typeof result.revision === 'number' ? result.revision : await store.revision();
     const all = (part: keyof Diff) => [...new Set(diffs.flatMap((diff) => diff[part]))];
     const diff = { added: all('added'), changed: all('changed'), deleted: all('deleted') };
     return { result, revision, prev_revision, diff, warnings: this.warnings };
   }
 
-  private async taskContext(caller: Caller, diffs: Diff[]): Promise<TaskContext> {
-    const { store, timeoutMs, git, progress = () => undefined } = this.host;
-    const own = await this.authorship(caller);
-    const seal = async (transaction: Transaction, authorship = own) =>
-      void diffs.push(await transaction.seal(authorship));
-    const refuse = (): never => {
-      throw onlyLocal('running Git');
+  private taskContext(caller: Caller, diffs: Diff[], warn: TaskContext['warn']): TaskContext {
+    const { store, timeoutMs, git = NO_GIT, progress = () => undefined } = this.host;
+    const own = this.authorship(caller);
+    const seal: TaskContext['seal'] = async (transaction, options = {}) => {
+      await admit(transaction, { source: 'outside', warn: options.warn ?? warn });
+      diffs.push(await transaction.seal(options.authorship ?? own));
     };
-    const noGit = { environment: refuse, interactive: refuse, workingFolder: '' };
-    return {
-      store,
-      timeoutMs,
-      git: git ?? noGit,
-      progress,
-      staging: this.staging,
-      caller,
-      actor: own.actor,
-      seal,
-      warn: this.warn,
-    };
+    return { store, timeoutMs, git, progress, staging: this.staging, caller, actor: own.actor, seal, warn };
   }
 
-  private async authorship(caller: Caller): Promise<Authorship> {
+  private authorship(caller: Caller): Authorship {
     return {
-      actor: await actorName(caller),
+      actor: actorName(caller),
       label: caller.label,
       command: this.request.name.replace('.', ' '),
       trace_id: this.trace.id,
@@ -236,16 +241,20 @@ export class Call {
     return this.warnings.length === 0 ? result : { ...result, warnings: this.warnings };
   }
 
-  private revision(): Promise<number> {
-    return this.host.store.read(({ state }) => Promise.resolve(state.revision));
-  }
-
   /** A failure carries the bundle's revision, except to a caller who is not let in, or where the store itself failed. */
   private async explained(error: unknown): Promise<SheafError> {
     const failure = toSheafError(error);
-    if (hasCode(failure, 'AUTH_REQUIRED', 'AUDIENCE_MISMATCH') && failure.details.completed === undefined)
-      failure.revision = undefined;
-    else if (failure.cause === undefined) failure.revision ??= await this.revision().catch(() => undefined);
+    const isStranger =
+      hasCode(failure, 'AUTH_REQUIRED', 'AUDIENCE_MISMATCH') && failure.details.completed === undefined;
+    if (isStranger) failure.revision = undefined;
+    else if (!(failure instanceof SystemFailure))
+      failure.revision ??= await this.host.store.revision().catch(() => undefined);
     return failure;
   }
 }
+
+function refuseGit(): never {
+  throw onlyLocal('running Git');
+}
+
+const NO_GIT: GitHost = { environment: refuseGit, interactive: refuseGit, workingFolder: '.' };

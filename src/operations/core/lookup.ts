@@ -1,6 +1,6 @@
 import { SheafError } from '../../base/errors.js';
 import { operand } from '../../base/shell.js';
-import { isDocumentKey, nameOf, typedId } from '../../document/keys.js';
+import { idOf, isDocumentKey, nameOf } from '../../document/keys.js';
 import { lastMove, type PastState, pastState } from '../../store/queries/history.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { type Caller, inScope } from './caller.js';
@@ -14,7 +14,7 @@ export const LOOKUP = {
 };
 
 async function visibleMove(snapshot: Snapshot, caller: Caller, key: string) {
-  const move = await lastMove(snapshot.sql, key);
+  const move = await lastMove(snapshot, key);
   return move && inScope(caller, move.key) ? move : undefined;
 }
 
@@ -28,7 +28,7 @@ export async function notFound(snapshot: Snapshot, caller: Caller, key: string):
     });
   return new SheafError('NOT_FOUND', `${nameOf(key)} has moved to ${nameOf(move.key)}`, {
     details: { ...details, moved_to: nameOf(move.key) },
-    help: ['doc', 'read', operand(typedId(move.key))],
+    help: ['doc', 'read', operand(idOf(move.key))],
   });
 }
 
@@ -36,8 +36,8 @@ export async function stateAt(snapshot: Snapshot, key: string, at: string | numb
   const future = typeof at === 'number' && at > snapshot.state.revision;
   const head = await snapshot.head(key);
   const isHead = head && (typeof at === 'number' ? head.revision <= at : head.version === at);
-  const state = future ? undefined : isHead ? head : await pastState(snapshot.sql, key, at);
-  if (!state) throw neverHad(key, at);
+  const state = isHead ? head : await pastState(snapshot, key, at);
+  if (future || !state) throw neverHad(key, at);
   return state;
 }
 

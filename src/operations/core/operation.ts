@@ -5,6 +5,7 @@ import type { Outcome } from '../../protocol/envelope.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import type { Staging } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
+import type { ContentSource } from './admission.js';
 import type { Staged } from './byte-params.js';
 import type { Caller } from './caller.js';
 import { flag, type Params, type Parsed, requestId } from './params.js';
@@ -41,6 +42,8 @@ interface Description<Spec extends Params> {
   destructive?: true;
   /** Its time grows with the bundle, so silence from it is no sign of failure. */
   slow?: true;
+  /** A read that may look at every key. */
+  scans?: true;
   /** Fields of the receipt that are shown once, and never stored for a replay. */
   secret?: readonly string[];
   /** Checks of the input as a whole that need no store. */
@@ -51,13 +54,22 @@ interface Definition<Spec extends Params, Receipt, RunContext> extends Descripti
   run(input: Staged<Parsed<Spec>>, context: RunContext): Promise<Receipt>;
 }
 
-type Kinded<Kind, Spec extends Params, Receipt, RunContext> = Definition<Spec, Receipt, RunContext> & { kind: Kind };
+interface WriteDefinition<Spec extends Params, Receipt, Prepared> extends Description<Spec> {
+  /** Where the documents that it stores come from, which decides how they are admitted. By default `author`. */
+  source?(input: Parsed<NoInfer<Spec>>): ContentSource;
+  /** Work that needs no store, such as parsing, and so is done before the write lock is taken. */
+  prepare?(input: Staged<Parsed<NoInfer<Spec>>>, staging: Staging): Promise<Prepared>;
+  /** Where this very call changes nothing, the read that stands in for it, so that it takes no write lock. */
+  asRead?(given: Record<string, unknown>): ReadOperation | undefined;
+  run(input: Staged<Parsed<Spec>>, context: WriteContext, prepared: Prepared): Promise<Receipt>;
+}
+
+export type ReadOperation = Definition<Params, object, ReadContext> & { kind: 'read' };
+export type WriteOperation = WriteDefinition<Params, object, unknown> & { kind: 'write' };
+export type TaskOperation = Definition<Params, object, TaskContext> & { kind: 'task' };
 
 /** Something that Sheaf can do, defined once for every interface. */
-export type Operation =
-  | Kinded<'read', Params, object, ReadContext>
-  | Kinded<'write', Params, object, WriteContext>
-  | Kinded<'task', Params, object, TaskContext>;
+export type Operation = ReadOperation | WriteOperation | TaskOperation;
 
 /** Runs in one snapshot. */
 export function defineRead<Spec extends Params, Receipt extends object>(
@@ -66,9 +78,9 @@ export function defineRead<Spec extends Params, Receipt extends object>(
   return { ...definition, kind: 'read' as const };
 }
 
-/** Runs in one transaction, which a request id can replay. */
-export function defineLocalWrite<Spec extends Params, Receipt extends object>(
-  definition: Definition<Spec, Receipt, WriteContext>,
+/** Runs in one transaction, which a request id can replay. It is for what stays in this store, such as tokens. */
+export function defineLocalWrite<Spec extends Params, Receipt extends object, Prepared = undefined>(
+  definition: WriteDefinition<Spec, Receipt, Prepared>,
 ) {
   return { ...definition, kind: 'write' as const, params: { ...definition.params, request_id: requestId } };
 }
@@ -76,13 +88,14 @@ export function defineLocalWrite<Spec extends Params, Receipt extends object>(
 const shared = flag('Compare-and-swap across all clones: the write lands on the shared branch and here, or nowhere');
 
 /** A write of heads alone, which can therefore also be `--shared`. */
-export function defineWrite<Spec extends Params, Receipt extends object>(
-  definition: Definition<Spec, Receipt, WriteContext>,
+export function defineWrite<Spec extends Params, Receipt extends object, Prepared = undefined>(
+  definition: WriteDefinition<Spec, Receipt, Prepared>,
 ) {
   const write = defineLocalWrite(definition);
   return { ...write, params: { ...write.params, shared } };
 }
 
+/** Opens its own snapshots and transactions, as `sync` and `gc` must. */
 export function defineTask<Spec extends Params, Receipt extends object>(
   definition: Definition<Spec, Receipt, TaskContext>,
 ) {

@@ -28,7 +28,7 @@ export function placeOf<Start extends Place>({ cursor }: Parsed<typeof PAGING>, 
     typeof part === typeof start[at] &&
     (typeof part === 'string'
       ? part.isWellFormed() && !part.includes('\0')
-      : Number.isSafeInteger(part) && (part as number) >= 0);
+      : Number.isSafeInteger(part) && Number(part) >= 0);
   if (Array.isArray(place) && place.length === start.length && place.every(fits)) return place as Start;
   throw usage('the cursor is not a next_cursor of this listing', { details: { parameter: 'cursor' } });
 }

@@ -67,29 +67,27 @@ export function checkLine(value: unknown, name: string): string {
 /** Text of any length that goes into a document. */
 export const text = (about: string) => param<string, string>('text', about, checkText);
 
-/** Short text, which `parse` may check further. */
-export function line<Result = string>(
-  about: string,
-  parse?: (value: string, name: string) => Result,
-): Param<string, NoInfer<Result>, false> {
-  return param('text', about, (value, name) =>
-    parse ? parse(checkLine(value, name), name) : (checkLine(value, name) as Result),
-  );
+/** Short text. */
+export const line = (about: string) => param<string, string>('text', about, checkLine);
+
+/** Short text that `parse` checks further. */
+export function parsedLine<Result>(about: string, parse: (value: string, name: string) => Result) {
+  return param<string, Result>('text', about, (value, name) => parse(checkLine(value, name), name));
 }
 
-export const key = (about: string) => ({ ...line(about, parseKey), scoped: true as const });
-export const id = (about: string) => ({ ...line(about, parseId), scoped: true as const });
-export const folder = (about: string) => line(about, parseFolder);
-export const prefix = (about: string) => line(about, (value) => value.replace(/^(?:\.\/)+/, '').normalize('NFC'));
+export const key = (about: string) => ({ ...parsedLine(about, parseKey), scoped: true as const });
+export const id = (about: string) => ({ ...parsedLine(about, parseId), scoped: true as const });
+export const folder = (about: string) => parsedLine(about, parseFolder);
+export const prefix = (about: string) => parsedLine(about, (value) => value.replace(/^(?:\.\/)+/, '').normalize('NFC'));
 
 export function checkVersion(value: string, name: string): string {
   if (!VERSION_PATTERN.test(value)) throw invalid(name, 'sha256: and 64 lower-case hex digits');
   return value;
 }
 
-export const version = (about: string) => line(about, checkVersion);
+export const version = (about: string) => parsedLine(about, checkVersion);
 
-function checkInteger(value: unknown, name: string): number {
+export function checkInteger(value: unknown, name: string): number {
   const number = typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value;
   if (typeof number !== 'number' || !Number.isSafeInteger(number) || number < 0)
     throw invalid(name, 'a whole number, 0 or more');
@@ -101,8 +99,10 @@ export const integer = (about: string) => param<number, number>('integer', about
 /** A point in a key's history: a version, or a revision. */
 export const point = (about: string) =>
   param<string | number, string | number>('point', about, (value, name) => {
-    if (typeof value === 'number' || /^\d+$/.test(checkLine(value, name))) return checkInteger(value, name);
-    if (VERSION_PATTERN.test(value as string)) return value as string;
+    if (typeof value === 'number') return checkInteger(value, name);
+    const typed = checkLine(value, name);
+    if (/^\d+$/.test(typed)) return checkInteger(typed, name);
+    if (VERSION_PATTERN.test(typed)) return typed;
     throw invalid(name, 'a revision number, or sha256: and 64 lower-case hex digits');
   });
 
@@ -114,8 +114,9 @@ export const flag = (about: string) =>
 
 export function choice<const Choice extends string>(about: string, choices: readonly Choice[]) {
   const parse = (value: unknown, name: string) => {
-    if (!choices.includes(value as Choice)) throw invalid(name, `one of ${choices.join(', ')}`);
-    return value as Choice;
+    const chosen = choices.find((each) => each === value);
+    if (chosen === undefined) throw invalid(name, `one of ${choices.join(', ')}`);
+    return chosen;
   };
   return { ...param<Choice, Choice>('text', about, parse), choices };
 }
@@ -150,7 +151,7 @@ export const map = (about: string) =>
     return value;
   });
 
-export const requestId = line(
+export const requestId = parsedLine(
   'Repeating the call with this id returns the first receipt, and writes nothing',
   (value, name) => {
     if (value === '' || value.length > 256 || hasControlCharacter(value))
@@ -159,13 +160,11 @@ export const requestId = line(
   },
 );
 
-/** Null counts as not given, but for a precondition: a script that lost its version must not write blindly. */
-export function parseInput(params: Params, given: unknown): Record<string, unknown> {
-  if (!isFields(given)) throw usage('the request must be an object');
+export function parseInput(params: Params, given: Record<string, unknown>): Record<string, unknown> {
   const parsed: Record<string, unknown> = {};
-  for (const [name, value] of Object.entries(given as Record<string, unknown>)) {
+  for (const [name, value] of Object.entries(given)) {
+    if (value === undefined) continue;
     const known = Object.hasOwn(params, name) ? params[name] : undefined;
-    if (value === undefined || (known && value === null && !name.startsWith('expected_'))) continue;
     if (!known) {
       const guess = nearest(name, Object.keys(params));
       throw usage(`unknown key ${name.slice(0, 100)}${guess ? `; did you mean ${guess}?` : ''}`, {
@@ -179,10 +178,10 @@ export function parseInput(params: Params, given: unknown): Record<string, unkno
 }
 
 /** The names among `names` that the input gives, of which there may be at most one. */
-export function atMostOne<Input extends object>(
-  input: Input,
-  ...names: (keyof Input & string)[]
-): (keyof Input & string) | undefined {
+export function atMostOne<Name extends string>(
+  input: Partial<Record<NoInfer<Name>, unknown>>,
+  ...names: Name[]
+): Name | undefined {
   const given = names.filter((name) => input[name] !== undefined && input[name] !== false);
   if (given.length > 1)
     throw usage(`${given.map((name) => `--${name.replaceAll('_', '-')}`).join(' and ')} cannot be used together`);

@@ -1,11 +1,12 @@
 import { SheafError, usage } from '../../base/errors.js';
 import { operand } from '../../base/shell.js';
-import { isDocumentKey, nameOf, ROSTER_KEY, typedId } from '../../document/keys.js';
-import { mergeVersions } from '../../store/merging.js';
+import { idOf, isDocumentKey, nameOf, ROSTER_KEY } from '../../document/keys.js';
 import { changeAt, pastState } from '../../store/queries/history.js';
-import type { Head, Readable } from '../../store/snapshot.js';
+import { reconcileContent } from '../../store/reconciling.js';
+import type { ContentReference, Head } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
+import { readableFields } from './admission.js';
 import type { WriteContext } from './operation.js';
 import { flag, integer, type Parsed, version } from './params.js';
 
@@ -28,7 +29,7 @@ type Expectations = Parsed<typeof EXPECTATIONS>;
 /** The command that shows a key's head. */
 export function readCommand(key: string): string[] {
   if (key === ROSTER_KEY) return ['member', 'list'];
-  return isDocumentKey(key) ? ['doc', 'read', operand(typedId(key))] : ['history', '--doc-key', key];
+  return isDocumentKey(key) ? ['doc', 'read', operand(idOf(key))] : ['history', '--doc-key', key];
 }
 
 export function staleHead(key: string, expected: string | null, actual: string | null, more: object = {}): SheafError {
@@ -56,9 +57,9 @@ export async function checkExpectations(
     if (!versionHolds) throw staleHead(key, expected, actual);
     return;
   }
-  const actual_revision = head?.revision ?? (await changeAt(transaction.sql, key))?.revision ?? null;
+  const actual_revision = head?.revision ?? (await changeAt(transaction, key))?.revision ?? null;
   if (versionHolds && expected_revision === (actual_revision ?? 0)) return;
-  const then = expected ?? (await changeAt(transaction.sql, key, expected_revision))?.version ?? null;
+  const then = expected ?? (await changeAt(transaction, key, expected_revision))?.version ?? null;
   throw staleHead(key, then, actual, { expected_revision, actual_revision });
 }
 
@@ -108,16 +109,19 @@ export async function editedContent(
   key: string,
   head: Head | undefined,
   input: Parsed<typeof MERGING>,
-  edit: (start: Readable | undefined) => Promise<Content>,
+  edit: (start: ContentReference | undefined) => Promise<Content>,
 ): Promise<{ content: Content; merged?: true }> {
   const { merge, expected_version: expected } = input;
   if (!merge || !head || expected === undefined || head.version === expected) {
     await checkExpectations(transaction, key, head, input);
     return { content: await edit(head) };
   }
-  const base = await pastState(transaction.sql, key, expected);
+  const base = await pastState(transaction, key, expected);
   if (!base) throw neverHad(key, expected);
-  const result = await mergeVersions(transaction, staging, base, await edit(base), head);
+  const ours = await edit(base);
+  // A malformed edit would otherwise pass for an overlap, and be tried again for ever.
+  await readableFields(transaction, ours);
+  const result = await reconcileContent(transaction, staging, key, { base: expected, ours, theirs: head });
   if ('conflicts' in result) throw staleHead(key, expected, head.version, result);
-  return { content: result.content, merged: true };
+  return { content: result.content ?? head, merged: true };
 }

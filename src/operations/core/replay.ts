@@ -3,18 +3,15 @@ import { SheafError } from '../../base/errors.js';
 import { isFields } from '../../document/header/fields.js';
 import { nameOf } from '../../document/keys.js';
 import type { Diff, Outcome } from '../../protocol/envelope.js';
-import type { Sql } from '../../store/backend.js';
-import type { Row } from '../../store/schema.js';
+import { type KeptRequest, rewriteQuotingOutcomes } from '../../store/queries/requests.js';
 import type { Content } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import type { Caller } from './caller.js';
-import type { Request } from './request.js';
+import { type OperationRequest, requestIdOf } from './request.js';
 
-export const REQUEST_LIFETIME_MS = 7 * 24 * 60 * 60 * 1000;
+type Asked = Pick<OperationRequest, 'name' | 'input'>;
 
-type Asked = Pick<Request, 'name' | 'input'>;
-
-export type RequestRecord = Omit<Row<'requests'>, 'outcome'>;
+export type RequestRecord = Omit<KeptRequest, 'outcome'>;
 
 /**
  * Equal for equal requests, through any interface. Staged content counts by its digest. What a client adds from its
@@ -43,14 +40,15 @@ export function recordOf(caller: Caller, id: string, request: Asked): RequestRec
   return { caller: caller.identity, id, fingerprint: fingerprint(request), created_at: Date.now() };
 }
 
-/** The outcome of the first call with this request id, if there was one. */
+/** The outcome of the first call with this request id, if there was one, with the bundle's revision as it is now. */
 export async function firstOutcome(
   transaction: Transaction,
   { caller, id, fingerprint }: RequestRecord,
 ): Promise<Outcome | undefined> {
   const first = await transaction.request(caller, id);
   if (!first) return undefined;
-  if (first.fingerprint === fingerprint) return JSON.parse(first.outcome) as Outcome;
+  if (first.fingerprint === fingerprint)
+    return { ...(JSON.parse(first.outcome) as Outcome), revision: transaction.state.revision };
   throw new SheafError('CONFLICT', `the request id ${id} was used for a different request`, {
     details: { request_id: id },
   });
@@ -77,7 +75,7 @@ export async function onceOnly<Result extends object>(
   request: Asked,
   work: () => Promise<Result>,
 ): Promise<Result> {
-  const id = request.input.request_id as string | undefined;
+  const id = requestIdOf(request);
   if (id === undefined) return work();
   const record = recordOf(caller, id, request);
   const first = await firstOutcome(transaction, record);
@@ -91,26 +89,20 @@ export async function onceOnly<Result extends object>(
  * Takes out of kept receipts whatever may quote these keys' text: the reads of an atomic batch, and warnings. The
  * request ids stay, so that a late repeat does not write the text again.
  */
-export async function forgetTextOf(sql: Sql, keys: readonly string[]): Promise<void> {
+export async function forgetTextOf(transaction: Transaction, keys: readonly string[]): Promise<void> {
   const names = [...new Set(keys.flatMap((key) => [key, nameOf(key)]))].map((name) => JSON.stringify(name));
   const isAbout = (result: object) => names.some((name) => JSON.stringify(result).includes(name));
   const wrote = (diff?: Diff) => diff && diff.added.length + diff.changed.length + diff.deleted.length > 0;
+  const namesAKey = (warning: unknown) =>
+    keys.some((key) => JSON.stringify(warning).includes(JSON.stringify(key).slice(1, -1)));
   const withoutWarnings = (name: string, value: unknown) =>
-    name === 'warnings' && Array.isArray(value)
-      ? value.filter(
-          (warning) => !keys.some((key) => JSON.stringify(warning).includes(JSON.stringify(key).slice(1, -1))),
-        )
-      : value;
-  const rows = await sql.all<Row<'requests'>>('SELECT * FROM requests WHERE outcome LIKE ? OR outcome LIKE ?', [
-    '%"results":%',
-    '%"warnings":[{%',
-  ]);
-  for (const row of rows) {
-    const outcome = JSON.parse(row.outcome) as Outcome<{ results?: object[]; diffs?: Diff[] }>;
+    name === 'warnings' && Array.isArray(value) ? value.filter((warning) => !namesAKey(warning)) : value;
+  await rewriteQuotingOutcomes(transaction, (json) => {
+    const outcome = JSON.parse(json) as Outcome<{ results?: object[]; diffs?: Diff[] }>;
     const { result } = outcome;
     result.results &&= result.results.map((own, at) =>
       !wrote(result.diffs?.[at]) && isAbout(own) ? { purged: true } : own,
     );
-    await sql.upsert('requests', [{ ...row, outcome: JSON.stringify(outcome, withoutWarnings) }]);
-  }
+    return JSON.stringify(outcome, withoutWarnings);
+  });
 }

@@ -1,18 +1,22 @@
-import { usage } from '../../base/errors.js';
+import { SheafError, usage } from '../../base/errors.js';
 import { nearest } from '../../base/suggest.js';
+import { type Fields, isFields } from '../../document/header/fields.js';
 import type { Staging } from '../../store/write/staging.js';
+import { admit } from './admission.js';
 import type { Arriving } from './byte-params.js';
 import { type Caller, inScope, outOfScope, requireRole } from './caller.js';
-import type { Operation } from './operation.js';
-import { type Form, parseInput } from './params.js';
+import type { Operation, WriteContext, WriteOperation } from './operation.js';
+import { type Form, invalid, parseInput } from './params.js';
 
 const ARRIVING: readonly Form[] = ['bytes', 'files', 'requests'];
 
 /** A call whose input has been checked. */
-export interface Request {
+export interface OperationRequest {
   name: string;
   operation: Operation;
   input: Record<string, unknown>;
+  /** What a write's `prepare` gave. */
+  prepared?: unknown;
 }
 
 export function findOperation(table: Readonly<Record<string, Operation>>, name: unknown): Operation {
@@ -25,32 +29,92 @@ export function findOperation(table: Readonly<Record<string, Operation>>, name: 
   });
 }
 
-export function parseRequest(table: Readonly<Record<string, Operation>>, name: string, given: unknown): Request {
+export function parseRequest(
+  table: Readonly<Record<string, Operation>>,
+  name: string,
+  given: unknown,
+): OperationRequest {
   const operation = findOperation(table, name);
-  const input = parseInput(operation.params, given);
+  if (!isFields(given)) throw usage('the request must be an object');
+  const input = parseInput(operation.params, withoutNulls(operation, given));
   operation.check?.(input);
-  return { name, operation, input };
+  const asRead = operation.kind === 'write' ? operation.asRead?.(given) : undefined;
+  return { name, operation: asRead ?? operation, input };
+}
+
+/**
+ * Null counts as not given. A script that has lost its version must not write blindly, so a null precondition is
+ * refused unless the write stays guarded: by the other precondition, or because it can only create.
+ */
+function withoutNulls({ params }: Operation, given: Fields): Fields {
+  const isGiven = (name: string) => (given[name] ?? false) !== false;
+  const isGuarded =
+    isGiven('expected_version') ||
+    isGiven('expected_revision') ||
+    ('expected_version' in params && 'force' in params && !isGiven('force'));
+  const nulls = Object.keys(given).filter((name) => given[name] === null && Object.hasOwn(params, name));
+  const lost = nulls.find((name) => name === 'expected_theirs' || (name.startsWith('expected_') && !isGuarded));
+  if (lost !== undefined) throw invalid(lost, 'what you read, not null; leave it out to write whatever the head is');
+  return nulls.length === 0
+    ? given
+    : Object.fromEntries(Object.entries(given).filter(([name]) => !nulls.includes(name)));
 }
 
 /** The keys that a request names. */
-export function keysOf({ operation, input }: Request): string[] {
-  return Object.keys(input).flatMap((name) => (operation.params[name]?.scoped ? [input[name] as string] : []));
+export function keysOf({ operation, input }: OperationRequest): string[] {
+  return Object.keys(input).flatMap((name) => (operation.params[name]?.scoped ? [String(input[name])] : []));
 }
 
-export function authorise(caller: Caller, request: Request): void {
+export function authorise(caller: Caller, request: OperationRequest): void {
   requireRole(caller, request.operation.role);
+  // Even one that stores nothing first takes in what the branch has.
+  if (request.input.shared) requireRole(caller, 'writer');
   if (caller.scope === '') return;
   if (request.operation.wholeStore || !keysOf(request).every((key) => inScope(caller, key))) throw outOfScope(caller);
 }
 
-export function arrivingInputs({ operation, input }: Request): string[] {
+function arrivingInputs({ operation, input }: OperationRequest): string[] {
   return Object.keys(input).filter((name) => ARRIVING.includes(operation.params[name]?.form ?? 'text'));
 }
 
-/** Takes in all the bytes of a request. */
-export async function stageRequest(request: Request, staging: Staging): Promise<Request> {
+export function hasArrivingInputs(request: OperationRequest): boolean {
+  return arrivingInputs(request).length > 0;
+}
+
+/** Does all that a request needs before a lock is taken: takes in its bytes, and lets a write prepare. */
+export async function stageRequest(request: OperationRequest, staging: Staging): Promise<OperationRequest> {
+  const { operation } = request;
   const input = { ...request.input };
   for (const name of arrivingInputs(request))
     input[name] = await (input[name] as Arriving<unknown>).stage(staging, input);
-  return { ...request, input };
+  const prepared = operation.kind === 'write' ? await operation.prepare?.(input, staging) : undefined;
+  return { ...request, input, prepared };
+}
+
+/** Runs the handler of a write, and then the admission step over what it has put. Returns its receipt. */
+export async function runWrite(
+  operation: WriteOperation,
+  { input, prepared }: OperationRequest,
+  context: WriteContext,
+): Promise<object> {
+  const receipt = await operation.run(input, context, prepared);
+  const source = operation.source?.(input) ?? 'author';
+  await admit(context.transaction, { source, strict: input.strict === true, warn: context.warn });
+  return receipt;
+}
+
+export function requestIdOf({ input }: Pick<OperationRequest, 'input'>): string | undefined {
+  return typeof input.request_id === 'string' ? input.request_id : undefined;
+}
+
+export function onlyLocal(what: string): SheafError {
+  return new SheafError('NOT_IMPLEMENTED', `${what} works on a local bundle only; run it where the bundle is`, {
+    details: { capability: what },
+  });
+}
+
+/** Refuses what uses the host's paths or runs Git, as a server or an MCP tool must. */
+export function checkServable({ name, operation, input }: OperationRequest): void {
+  if (operation.localOnly) throw onlyLocal(name.replace('.', ' '));
+  if (input.shared) throw onlyLocal('--shared');
 }

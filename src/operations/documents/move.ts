@@ -1,13 +1,14 @@
 import { hasCode, SheafError } from '../../base/errors.js';
 import { findSections } from '../../document/header/sections.js';
-import { idOf, sameObject } from '../../document/keys.js';
+import { idOf, keyOfId, sameObject } from '../../document/keys.js';
+import { resolveLinks, retargetLinks } from '../../document/markdown/links.js';
+import { type MarkdownLink, readLinks } from '../../document/markdown/parser.js';
 import { DOCUMENT_TYPE } from '../../document/media-type.js';
+import { indexText } from '../../document/search/words.js';
 import { decodeDocument } from '../../document/text.js';
-import { linkTarget } from '../../store/index/values.js';
-import { allOf, fragment, startsWith } from '../../store/queries/fragments.js';
+import { documentsLinkingTo } from '../../store/queries/links.js';
 import type { Head } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
-import type { Transaction } from '../../store/write/transaction.js';
 import { notFound } from '../core/lookup.js';
 import { defineWrite, type WriteContext } from '../core/operation.js';
 import { id, required } from '../core/params.js';
@@ -19,6 +20,7 @@ export const docMove = defineWrite({
   role: 'writer',
   destructive: true,
   params: { id: required(id("The document's id")), new_id: required(id('Its new id')), ...EXPECTATIONS },
+  source: () => 'store',
   async run(input, context) {
     const { transaction, caller } = context;
     const { new_id: newKey } = input;
@@ -43,23 +45,13 @@ export const docMove = defineWrite({
         help: readCommand(newKey),
       });
     }
-    const inbound = allOf([
-      fragment('target = ? AND source <> ?', linkTarget(head.key), idOf(head.key)),
-      ...startsWith('source', caller.scope),
-    ]);
-    const sources = await transaction.sql.all<{ source: string }>(
-      `SELECT DISTINCT source FROM links WHERE ${inbound.text} ORDER BY 1`,
-      inbound.parameters,
-    );
+    const sources = await documentsLinkingTo(transaction, head.key, caller.scope);
     const relocate = (key: string) => (sameObject(key, head.key) ? newKey : key);
     const content = await withLinksRetargeted(context, head, newKey, relocate);
-    await transaction.remove(head.key, { moved: newKey });
-    const moved = await transaction.put(newKey, content, DOCUMENT_TYPE, {
-      moved: noteOrigin(transaction, head.key, newKey),
-    });
+    const moved = await transaction.move(head, newKey, content);
     const rewritten = [];
-    for (const { source } of sources) {
-      const other = await transaction.head(`${source}.md`);
+    for (const source of sources) {
+      const other = await transaction.head(keyOfId(source));
       if (!other) continue;
       const relinked = await withLinksRetargeted(context, other, other.key, relocate);
       if ((await transaction.put(other.key, relinked, DOCUMENT_TYPE)) !== other) rewritten.push(source);
@@ -67,17 +59,6 @@ export const docMove = defineWrite({
     return receipt(moved, rewritten, true);
   },
 });
-
-/** For each write, the key that each moved document had when it began: an atomic batch may move one several times. */
-const ORIGINS = new WeakMap<Transaction, Map<string, string>>();
-
-function noteOrigin(transaction: Transaction, from: string, to: string): string {
-  const origins = ORIGINS.get(transaction) ?? new Map<string, string>();
-  const origin = origins.get(from) ?? from;
-  origins.delete(from);
-  ORIGINS.set(transaction, origins.set(to, origin));
-  return origin;
-}
 
 async function withLinksRetargeted(
   context: WriteContext,
@@ -93,16 +74,20 @@ async function withLinksRetargeted(
     if (hasCode(error, 'USAGE', 'UNSUPPORTED_MEDIA_TYPE')) return head;
     throw error;
   }
-  const { linksOf, retargetLinks } = await import('../../document/markdown/links.js');
   const body = findSections(text)?.body ?? text;
   const rewritten = retargetLinks(body, head.key, newKey, relocate);
-  const targets = (links: { target: string }[]) => [...new Set(links.map(({ target }) => target))].join('\n');
-  const wanted = linksOf(head.key, body).map(({ target }) => ({ target: relocate(target) }));
-  if (targets(linksOf(newKey, rewritten)) !== targets(wanted)) {
+  const targetsOf = (key: string, links: readonly MarkdownLink[], map = (target: string) => target) =>
+    [...new Set(resolveLinks(key, links).map(({ target }) => map(target)))].join('\n');
+  const oldLinks = readLinks(body);
+  const wanted = targetsOf(head.key, oldLinks, relocate);
+  const links = rewritten === body ? oldLinks : readLinks(rewritten);
+  if (targetsOf(newKey, links) !== wanted) {
     context.warn({
       code: 'LINK_NOT_REWRITTEN',
       message: `${idOf(newKey)} has a link in a form that could not be rewritten`,
     });
   }
-  return rewritten === body ? head : stageText(context, text.slice(0, text.length - body.length) + rewritten);
+  if (rewritten === body) return head;
+  const content = await stageText(context.staging, text.slice(0, text.length - body.length) + rewritten);
+  return { ...content, reading: { body: { links, words: indexText(rewritten) } } };
 }

@@ -1,12 +1,14 @@
 import { SheafError } from '../../base/errors.js';
 import { operand, shellCommand } from '../../base/shell.js';
 import { fieldNamed, type Fields, type Value } from '../../document/header/fields.js';
+import { parseText } from '../../document/header/frontmatter.js';
 import { findSections, splitSections } from '../../document/header/sections.js';
-import { idOf, typedId } from '../../document/keys.js';
+import { idOf } from '../../document/keys.js';
+import { renderHtml } from '../../document/markdown/render.js';
 import { DOCUMENT_TYPE } from '../../document/media-type.js';
 import { decodeDocument } from '../../document/text.js';
-import { malformedWarning } from '../../store/document-warnings.js';
 import type { PastState } from '../../store/queries/history.js';
+import { malformedWarning } from '../core/admission.js';
 import { LOOKUP, lookUp } from '../core/lookup.js';
 import { defineRead, type ReadContext } from '../core/operation.js';
 import { atMostOne, choice, id, line, required } from '../core/params.js';
@@ -48,7 +50,7 @@ export const docRead = defineRead({
     } catch (error) {
       // A document that cannot be parsed can still be read as bytes.
       if (error instanceof SheafError)
-        error.help ??= shellCommand(['sheaf', 'doc', 'read', operand(typedId(state.key)), '--out', '-']);
+        error.help ??= shellCommand(['sheaf', 'doc', 'read', operand(idOf(state.key)), '--out', '-']);
       throw error;
     }
   },
@@ -61,30 +63,26 @@ async function attachPart({ snapshot, attach }: ReadContext, state: PastState, p
     return { size_bytes: size, content_type: DOCUMENT_TYPE };
   }
   const { body } = splitSections(decodeDocument(await snapshot.bytes(state)));
-  const bytes = Buffer.from(
-    part === 'body' ? body : (await import('../../document/markdown/parser.js')).renderHtml(body),
-  );
+  const bytes = Buffer.from(part === 'body' ? body : renderHtml(body));
   attach({ content: [bytes] });
   return { size_bytes: bytes.length, content_type: part === 'body' ? DOCUMENT_TYPE : 'text/html' };
 }
 
 async function readField({ snapshot }: ReadContext, state: PastState, field: string): Promise<Value> {
   if (field === 'head_version') return (await snapshot.head(state.key))?.version ?? null;
-  const { parseBytes } = await import('../../document/header/frontmatter.js');
-  const value = fieldNamed(parseBytes(await snapshot.bytes(state)).fields, field);
-  if (value !== undefined) return structuredClone(value);
+  const value = fieldNamed(parseText(decodeDocument(await snapshot.bytes(state))).fields, field);
+  if (value !== undefined) return value;
   throw new SheafError('NOT_FOUND', `${idOf(state.key)} has no field ${field}`, {
     details: { id: idOf(state.key), field },
-    help: ['doc', 'read', operand(typedId(state.key))],
+    help: ['doc', 'read', operand(idOf(state.key))],
   });
 }
 
 async function readParts({ snapshot, warn }: ReadContext, state: PastState) {
   const text = decodeDocument(await snapshot.bytes(state));
-  const { parseText } = await import('../../document/header/frontmatter.js');
   try {
     const { fields, body } = parseText(text);
-    return { frontmatter: structuredClone(fields), body };
+    return { frontmatter: fields, body };
   } catch (error) {
     if (!(error instanceof SheafError)) throw error;
     warn(malformedWarning(state.key, error.message));

@@ -1,15 +1,15 @@
 import { usage } from '../../base/errors.js';
-import { operand, shellCommand } from '../../base/shell.js';
-import { readLeniently } from '../../document/analysis.js';
+import { operand } from '../../base/shell.js';
 import { type Fields, getOwn, isFields, itemsOf, textOf, type Value } from '../../document/header/fields.js';
 import { splitSections } from '../../document/header/sections.js';
-import { idOf, isFolderPage, typedId } from '../../document/keys.js';
+import { idOf } from '../../document/keys.js';
 import { DOCUMENT_TYPE } from '../../document/media-type.js';
 import { composeDocument, patchDocument, startsWithFrontmatter } from '../../document/patch.js';
-import { decodeDocument, documentTooLarge, MAX_DOCUMENT_BYTES } from '../../document/text.js';
-import { untypedWarning } from '../../store/document-warnings.js';
+import { DocumentText, type HeaderReading } from '../../document/reading.js';
+import { decodeDocument, DOCUMENT_LIMIT } from '../../document/text.js';
 import type { Head } from '../../store/snapshot.js';
-import type { Content } from '../../store/write/staging.js';
+import type { Content, Staging } from '../../store/write/staging.js';
+import { readableFields } from '../core/admission.js';
 import { notFound } from '../core/lookup.js';
 import { defineWrite, type WriteContext } from '../core/operation.js';
 import { flag, id, list, map, type Parsed, required, text } from '../core/params.js';
@@ -46,36 +46,24 @@ function asStored(name: string, value: Value): Value {
 }
 
 function assignments({ type, title, description, tag, set, set_json }: Parsed<typeof FIELDS>): [string, Value][] {
-  const named = Object.entries({ type, title, description, tags: tag && [...new Set(tag)] }).filter(
-    ([, value]) => value !== undefined,
+  const named = Object.entries({ type, title, description, tags: tag && [...new Set(tag)] }).flatMap(
+    ([name, value]): [string, Value][] => (value === undefined ? [] : [[name, value]]),
   );
-  const all = [...named, ...Object.entries(set ?? {}), ...Object.entries(set_json ?? {})] as [string, Value][];
+  const all = [...named, ...Object.entries(set ?? {}), ...Object.entries(set_json ?? {})];
   return all.map(([name, value]) => [name, asStored(name, value)]);
 }
 
 function checkBody(key: string, body: string | undefined): void {
   if (body === undefined || !startsWithFrontmatter(body)) return;
   throw usage('the body starts with frontmatter of its own; store a whole document with promote', {
-    help: shellCommand(['sheaf', 'promote', '-', '--doc-key', key]),
+    help: ['promote', '-', '--doc-key', operand(key)],
   });
 }
 
-/** The checks that every document passes on its way in, unless it comes by import or sync. */
-export async function checkDocument(
-  { warn }: WriteContext,
-  key: string,
-  text: string,
-  isStrict = false,
-): Promise<Fields> {
-  const { fields } = (await import('../../document/header/frontmatter.js')).parseText(text);
-  if ((getOwn(fields, 'type') ?? '') !== '' || isFolderPage(idOf(key))) return fields;
-  if (isStrict) throw usage(`${untypedWarning(key).message}, which --strict refuses`);
-  warn(untypedWarning(key));
-  return fields;
-}
-
-export function stageText({ staging }: WriteContext, document: string): Promise<Content> {
-  return staging.add(Buffer.from(document), { bytes: MAX_DOCUMENT_BYTES, error: documentTooLarge });
+/** `fields` are those that the text is known to read as, if any. */
+export async function stageText(staging: Staging, text: string, fields?: Fields): Promise<Content> {
+  const content = await staging.add(Buffer.from(text), DOCUMENT_LIMIT);
+  return fields ? { ...content, reading: { header: { fields } } } : content;
 }
 
 export async function storeDocument(
@@ -96,34 +84,46 @@ function droppedFields(old: Fields, kept: Fields, prefix = ''): string[] {
   });
 }
 
+function refuseToDropFields(key: string, old: HeaderReading, fields: Fields, namesType: boolean): void {
+  // Falling back to the default type loses the old one as surely as leaving a field out.
+  const losesType = (old.fields.type ?? 'Note') !== 'Note' && !namesType;
+  const dropped = [...(losesType ? ['type'] : []), ...droppedFields(old.fields, fields)];
+  if (dropped.length === 0 && !old.fault) return;
+  const lost = old.fault ? 'frontmatter that cannot be read' : `the fields ${dropped.join(', ')}`;
+  throw usage(`this would drop ${lost}; change only what you name with doc update, or add --force`, {
+    details: { dropped },
+    help: ['doc', 'update', operand(idOf(key)), '--help'],
+  });
+}
+
 export const docWrite = defineWrite({
   summary: 'Create a document from fields and a body, or replace one',
   role: 'writer',
   destructive: true,
   params: { ...FIELDS, ...MERGING, force },
   check: checkMerge,
-  async run(input, context) {
-    const { id: key, body = '' } = input;
-    checkBody(key, body);
-    const given = assignments(input);
-    const document = composeDocument([['type', 'Note'], ...given], body);
-    const fields = await checkDocument(context, key, document, input.strict);
-    const head = await context.transaction.head(key);
+  async prepare(input, staging) {
+    const { body = '', merge } = input;
+    checkBody(input.id, body);
+    const content = await stageText(staging, composeDocument([['type', 'Note'], ...assignments(input)], body));
+    await staging.readAhead(content, { withBody: !merge });
+    return content;
+  },
+  async run(input, context, content) {
+    const { transaction } = context;
+    const { id: key, body = '', force } = input;
+    const fields = await readableFields(transaction, content);
+    const head = await transaction.head(key);
     checkCreateOnly(key, head, input);
     const edited = await editedContent(context, key, head, input, async (start) => {
       const guardsBody = body === '' && input.allow_empty === false;
-      if (!start || (input.force && !guardsBody)) return stageText(context, document);
-      const old = readLeniently(await context.transaction.bytes(start));
-      if (guardsBody && (old.body !== '' || old.problem)) throw emptyInput(key);
-      // Falling back to the default type loses the old one as surely as leaving a field out.
-      const losesType = (old.fields.type ?? 'Note') !== 'Note' && !given.some(([name]) => name === 'type');
-      const dropped = [...(losesType ? ['type'] : []), ...droppedFields(old.fields, fields)];
-      if (input.force || (dropped.length === 0 && !old.problem)) return stageText(context, document);
-      const lost = old.problem ? 'frontmatter that cannot be read' : `the fields ${dropped.join(', ')}`;
-      throw usage(`this would drop ${lost}; change only what you name with doc update, or add --force`, {
-        details: { dropped },
-        help: ['doc', 'update', operand(typedId(key)), '--help'],
-      });
+      if (!start || (force && !guardsBody)) return content;
+      const old = new DocumentText(await transaction.bytes(start));
+      const header = old.readHeader();
+      if (guardsBody && (old.body !== '' || header.fault)) throw emptyInput(key);
+      const namesType = assignments(input).some(([name]) => name === 'type');
+      if (!force) refuseToDropFields(key, header, fields, namesType);
+      return content;
     });
     return { doc: 'written' as const, ...(await storeDocument(context, key, head, edited)) };
   },
@@ -157,15 +157,14 @@ export const docUpdate = defineWrite({
       if (!start) throw await notFound(transaction, caller, key);
       const old = decodeDocument(await transaction.bytes(start));
       if (body === '' && input.allow_empty === false && splitSections(old).body !== '') throw emptyInput(key);
-      const document = patchDocument(old, {
+      const patched = patchDocument(old, {
         fields,
         addTags: input.add_tag,
         removeTags: input.remove_tag,
         body,
         append,
       });
-      await checkDocument(context, key, document, input.strict);
-      const content = await stageText(context, document);
+      const content = await stageText(context.staging, patched.text, patched.fields);
       return body === undefined && append === undefined ? { ...content, sameBodyAs: start.version } : content;
     });
     return { doc: 'updated' as const, ...(await storeDocument(context, key, head, edited)) };

@@ -1,30 +1,28 @@
 import { usage } from '../../base/errors.js';
 import { splitSections } from '../../document/header/sections.js';
-import { idOf, isDocumentKey, nameOf, parseFolder, parseId, parseKey, sameObject } from '../../document/keys.js';
+import { idOf, isDocumentKey, keyOfId, nameOf, parseFolder, parseKey, sameObject } from '../../document/keys.js';
 import { drawGraph } from '../../document/markdown/graph.js';
+import { formatLink, linksOf } from '../../document/markdown/links.js';
+import { typeByExtension } from '../../document/media-type.js';
+import { patchDocument } from '../../document/patch.js';
 import { decodeDocument, lineEnding } from '../../document/text.js';
-import type { Fragment } from '../../store/backend.js';
-import { linkTarget } from '../../store/index/values.js';
-import { allOf, countOf, fragment, startsWith } from '../../store/queries/fragments.js';
-import { type Caller, inScope, outOfScope } from '../core/caller.js';
+import { documentRows } from '../../store/queries/documents.js';
+import { countLinks, findCheckedLinks, findLinks, type LinkEnd } from '../../store/queries/links.js';
+import type { Transaction } from '../../store/write/transaction.js';
+import { inScope, outOfScope } from '../core/caller.js';
 import { lookUp, notFound } from '../core/lookup.js';
 import { defineRead, defineWrite } from '../core/operation.js';
 import { cursorFor, cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
-import { choice, id, key, line, required } from '../core/params.js';
+import { choice, id, key, line, parsedLine, required } from '../core/params.js';
 import { checkExpectations, EXPECTATIONS } from '../core/preconditions.js';
 import { stageText, storeDocument } from '../documents/write.js';
-import { documentRows } from './listing.js';
 
-/** A condition on `links`. A link to a folder resolves if the folder holds anything. */
-export const UNRESOLVED = fragment(
-  `CASE WHEN target LIKE '%.md' THEN NOT EXISTS (SELECT 1 FROM documents WHERE id = substr(target, 1, length(target) - 3))
-   ELSE NOT EXISTS (SELECT 1 FROM heads WHERE key = target)
-     AND NOT EXISTS (SELECT 1 FROM heads WHERE key > rtrim(target, '/') || '/' AND key < rtrim(target, '/') || '0') END`,
-);
-
-/** A caller with a scope sees a link only if both its ends are within it. */
-export function visibleLinks({ scope }: Caller): Fragment[] {
-  return [...startsWith('source', scope), ...startsWith('target', scope)];
+/** A name that is not stored yet is a blob's key if it has the extension of a known kind of file, and otherwise an id. */
+async function findTarget(transaction: Transaction, name: string): Promise<{ key: string; exists: boolean }> {
+  const asDocument = keyOfId(name);
+  const head = (await transaction.head(asDocument)) ?? (await transaction.head(name));
+  if (head) return { key: head.key, exists: true };
+  return { key: typeByExtension(name) === undefined ? parseKey(asDocument) : name, exists: false };
 }
 
 export const linkAdd = defineWrite({
@@ -36,29 +34,30 @@ export const linkAdd = defineWrite({
     text: line("The link's text; by default the target's id"),
     ...EXPECTATIONS,
   },
+  source: () => 'store',
   async run(input, context) {
     const { transaction, caller, warn } = context;
     const { from, to } = input;
     const head = await transaction.head(from);
     await checkExpectations(transaction, from, head, input);
     if (!head) throw await notFound(transaction, caller, from);
-    const existing = (await transaction.head(parseId(to))) ?? (await transaction.head(to));
-    const target = existing?.key ?? parseId(to);
+    const { key: target, exists } = await findTarget(transaction, to);
     if (!inScope(caller, target)) throw outOfScope(caller);
-    if (!existing) warn({ code: 'UNRESOLVED_LINK', message: `${nameOf(target)} does not exist yet` });
-    const { formatLink, linksOf } = await import('../../document/markdown/links.js');
+    if (!exists) {
+      const kind = isDocumentKey(target) ? '' : `, and is taken for a blob; ${target}.md would be a document`;
+      warn({ code: 'UNRESOLVED_LINK', message: `${nameOf(target)} does not exist yet${kind}` });
+    }
     const linked = (text: string) =>
       linksOf(from, splitSections(text).body).some((link) => sameObject(link.target, target));
     let text = decodeDocument(await transaction.bytes(head));
     if (!linked(text)) {
-      const { patchDocument } = await import('../../document/patch.js');
       const gap = /(?:^|\n\r?\n)$/.test(splitSections(text).body.slice(-3)) ? '' : lineEnding(text);
-      text = patchDocument(text, { append: `${gap}${formatLink(from, target, input.text ?? nameOf(target))}\n` });
+      text = patchDocument(text, { append: `${gap}${formatLink(from, target, input.text ?? nameOf(target))}\n` }).text;
       if (!linked(text))
         throw usage(`${idOf(from)} ends inside a code block or an HTML block, where a link would not count`);
     }
     const { version, revision, changed } = await storeDocument(context, from, head, {
-      content: await stageText(context, text),
+      content: await stageText(context.staging, text),
     });
     return { from: idOf(from), to: nameOf(target), version, revision, changed };
   },
@@ -69,55 +68,35 @@ export const linkShow = defineRead({
   role: 'reader',
   params: { id: required(id("The document's id")), ...PAGING },
   async run(input, context) {
-    const { sql } = context.snapshot;
+    const { snapshot, caller } = context;
     const { key } = await lookUp(context, input.id, {});
     const [offset] = placeOf<[number]>(input, 0);
     const size = pageSize(input);
-    const side = async <Row>(columns: string, condition: Fragment, order: string) => {
-      const { text, parameters } = allOf([condition, ...visibleLinks(context.caller)]);
-      const rows = await sql.all<Row>(`SELECT ${columns} FROM links WHERE ${text} ORDER BY ${order} LIMIT ? OFFSET ?`, [
-        ...parameters,
-        size,
-        offset,
-      ]);
-      return {
-        rows,
-        count: offset === 0 && rows.length < size ? rows.length : await countOf(sql, `links WHERE ${text}`, parameters),
-      };
+    const side = async (end: 'from' | 'to') => {
+      const selection = { [end]: { keys: [key] }, scope: caller.scope };
+      const rows = await findCheckedLinks(snapshot, selection, { offset, limit: size });
+      const isWhole = offset === 0 && rows.length < size;
+      return { rows, count: isWhole ? rows.length : await countLinks(snapshot, selection) };
     };
-    const [outbound, backlinks] = await Promise.all([
-      side<{ target: string; text: string; unresolved: boolean | number }>(
-        `target, text, ${UNRESOLVED.text} AS unresolved`,
-        fragment('source = ?', idOf(key)),
-        'ordinal',
-      ),
-      side<{ source: string; text: string }>(
-        'source, text',
-        fragment('target = ?', linkTarget(key)),
-        'source, ordinal',
-      ),
-    ]);
+    const [outbound, backlinks] = await Promise.all([side('from'), side('to')]);
     return {
       id: idOf(key),
       outbound_count: outbound.count,
-      outbound: outbound.rows.map(({ target, text }) => ({ to: nameOf(target), text })),
+      outbound: outbound.rows.map(({ target, text }) => ({ to: target, text })),
       backlink_count: backlinks.count,
       backlinks: backlinks.rows.map(({ source, text }) => ({ from: source, text })),
-      unresolved: [
-        ...new Set(outbound.rows.filter(({ unresolved }) => unresolved).map(({ target }) => nameOf(target))),
-      ],
+      unresolved: [...new Set(outbound.rows.filter(({ unresolved }) => unresolved).map(({ target }) => target))],
       next_cursor: offset + size < Math.max(outbound.count, backlinks.count) ? cursorFor(offset + size) : undefined,
     };
   },
 });
 
-const end = (about: string) => line(about, (value) => (value.endsWith('/') ? parseFolder(value) : parseKey(value)));
-
-function endCondition(column: 'source' | 'target', name: string | undefined): Fragment[] {
-  if (!name || name.endsWith('/')) return startsWith(column, name);
-  const id = isDocumentKey(name) ? idOf(name) : name;
-  return [column === 'source' ? fragment('source = ?', id) : fragment('target IN ?', [`${id}.md`, name])];
-}
+const end = (about: string) =>
+  parsedLine(about, (value): LinkEnd => {
+    if (value.endsWith('/')) return { prefix: parseFolder(value) };
+    const name = parseKey(value);
+    return { keys: [name, keyOfId(name)] };
+  });
 
 export const linkList = defineRead({
   summary: 'List links, or draw them as a graph',
@@ -128,24 +107,17 @@ export const linkList = defineRead({
     format: choice('Also draw the links, in graph; a drawing has them all unless there is a limit', ['mermaid', 'dot']),
     ...PAGING,
   },
-  async run(input, { snapshot: { sql }, caller }) {
-    const [afterSource, afterOrdinal] = placeOf<[string, number]>(input, '', 0);
+  scans: true,
+  async run(input, { snapshot, caller }) {
+    const [source, ordinal] = placeOf<[string, number]>(input, '', 0);
     const size = pageSize(input.format ? { limit: 0, ...input } : input);
-    const { text, parameters } = allOf([
-      ...endCondition('source', input.from),
-      ...endCondition('target', input.to),
-      ...visibleLinks(caller),
-    ]);
-    const found = await sql.all<{ source: string; ordinal: number; target: string; text: string }>(
-      `SELECT * FROM links WHERE ${text} AND (source, ordinal) > (?, ?) ORDER BY source, ordinal LIMIT ?`,
-      [...parameters, afterSource, afterOrdinal, size + 1],
-    );
-    const { rows, next_cursor } = cutPage(found, size, ({ source, ordinal }) => [source, ordinal]);
-    const edges = rows.map((row) => ({ from: row.source, to: nameOf(row.target), text: row.text }));
-    const documents = input.format
-      ? await documentRows(sql, [...new Set(edges.flatMap(({ from, to }) => [from, to]))])
-      : [];
-    const graph = input.format && drawGraph(input.format, edges, new Map(documents.map((row) => [row.id, row.title])));
-    return { count: await countOf(sql, `links WHERE ${text}`, parameters), edges, graph, next_cursor };
+    const selection = { from: input.from, to: input.to, scope: caller.scope };
+    const found = await findLinks(snapshot, selection, { after: { source, ordinal }, limit: size + 1 });
+    const { rows, next_cursor } = cutPage(found, size, (last) => [last.source, last.ordinal]);
+    const edges = rows.map((row) => ({ from: row.source, to: row.target, text: row.text }));
+    const drawn = input.format ? [...new Set(edges.flatMap(({ from, to }) => [from, to]))] : [];
+    const titles = new Map((await documentRows(snapshot, drawn)).map((row) => [row.id, row.title]));
+    const graph = input.format && drawGraph(input.format, edges, titles);
+    return { count: await countLinks(snapshot, selection), edges, graph, next_cursor };
   },
 });

@@ -1,20 +1,25 @@
 import { slices } from '../../base/collections.js';
 import { expectToHash } from '../../base/digest.js';
 import { hasCode, usage } from '../../base/errors.js';
-import { type Fields, scalarsOf } from '../../document/header/fields.js';
+import { scalarsOf } from '../../document/header/fields.js';
 import { findSections } from '../../document/header/sections.js';
 import { passage, snippetsFor } from '../../document/search/snippet.js';
 import { foldText, holdsTerms, parseQuery, type Term } from '../../document/search/words.js';
 import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
-import type { Fragment } from '../../store/backend.js';
 import { groupsOf } from '../../store/index/indexer.js';
-import { fragment, startsWith } from '../../store/queries/fragments.js';
+import {
+  type DocumentRow,
+  documentRows,
+  fieldsOfRow,
+  searchDocuments,
+  selectedIds,
+} from '../../store/queries/documents.js';
+import type { Selection } from '../../store/queries/filters.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { defineRead, type ReadContext } from '../core/operation.js';
 import { cursorFor, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { required, text } from '../core/params.js';
-import { FILTERS, filtersOf, matchingIds } from './filters.js';
-import { type DocumentRow, documentRows } from './listing.js';
+import { FILTERS, selectionOf } from './filters.js';
 
 const MAX_QUERY_LENGTH = 2048;
 
@@ -26,6 +31,7 @@ export const search = defineRead({
     ...FILTERS,
     ...PAGING,
   },
+  scans: true,
   check({ words }) {
     if (words.length > MAX_QUERY_LENGTH) throw usage(`the query is over the limit of ${MAX_QUERY_LENGTH} characters`);
   },
@@ -33,24 +39,19 @@ export const search = defineRead({
     const { snapshot, caller } = context;
     const terms = parseQuery(input.words);
     const [offset] = placeOf<[number]>(input, 0);
-    const fieldFilters = filtersOf(input);
-    const passing = matchingIds(fieldFilters, []);
-    const filters = [
-      ...startsWith('id', input.prefix, caller.scope),
-      ...(fieldFilters.length > 0 ? [fragment(`id IN (${passing.text})`, ...passing.parameters)] : []),
-    ];
-    const page = { filters, limit: pageSize(input), offset };
+    const selection = selectionOf(input, caller);
+    const page = { limit: pageSize(input), offset };
     const indexed = caller.scope === '' && terms.length > 0 && terms.every(({ literal }) => literal === undefined);
     const { ids, count } = await (indexed
-      ? snapshot.backend.search.find(snapshot.sql, { terms, ...page })
-      : findAmongCandidates(context, terms, page));
+      ? searchDocuments(snapshot, terms, selection, page)
+      : findAmongCandidates(context, terms, selection, page));
     const snippetOf = snippetsFor(terms);
     const resultOf = async (row: DocumentRow) => {
       const { body, fields } = await readText(context, row);
       const snippet = snippetOf(body) ?? snippetOf(fields) ?? passage(body, 0);
       return { id: row.id, title: row.title, snippet, version: row.version };
     };
-    const found = await documentRows(snapshot.sql, ids);
+    const found = await documentRows(snapshot, ids);
     expectToHash(found.reduce((sum, { size }) => sum + size, 0));
     const results = [];
     for (const rows of groupsOf(found)) results.push(...(await Promise.all(rows.map(resultOf))));
@@ -60,7 +61,7 @@ export const search = defineRead({
 
 /** A damaged document does not fail the search for all the others. */
 async function readText({ snapshot, warn }: ReadContext, row: DocumentRow): Promise<{ body: string; fields: string }> {
-  const fields = scalarsOf(JSON.parse(row.frontmatter) as Fields)
+  const fields = scalarsOf(fieldsOfRow(row))
     .map(([, value]) => value)
     .join('\n');
   try {
@@ -73,11 +74,9 @@ async function readText({ snapshot, warn }: ReadContext, row: DocumentRow): Prom
   }
 }
 
-async function candidates({ backend, sql }: Snapshot, terms: Term[], filters: Fragment[]): Promise<string[]> {
-  if (terms.length > 0)
-    return (await backend.search.find(sql, { terms, filters, limit: pageSize({ limit: 0 }), offset: 0 })).ids;
-  const all = matchingIds([], filters);
-  return (await sql.all<{ id: string }>(`${all.text} ORDER BY 1`, all.parameters)).map(({ id }) => id);
+async function candidates(snapshot: Snapshot, terms: Term[], selection: Selection): Promise<string[]> {
+  if (terms.length === 0) return selectedIds(snapshot, selection);
+  return (await searchDocuments(snapshot, terms, selection, { limit: pageSize({ limit: 0 }), offset: 0 })).ids;
 }
 
 /**
@@ -87,20 +86,22 @@ async function candidates({ backend, sql }: Snapshot, terms: Term[], filters: Fr
 async function findAmongCandidates(
   context: ReadContext,
   terms: Term[],
-  { filters, limit, offset }: { filters: Fragment[]; limit: number; offset: number },
+  selection: Selection,
+  { limit, offset }: { limit: number; offset: number },
 ) {
   const { snapshot, caller } = context;
   const worded = terms.filter(({ words }) => words.length > 0);
-  const found = terms.length === 0 ? [] : await candidates(snapshot, worded, filters);
+  const found = terms.length === 0 ? [] : await candidates(snapshot, worded, selection);
   const literals = terms.flatMap(({ literal }) => literal ?? []);
   const holdsLiterals = async (row: DocumentRow) => {
     const { body, fields } = await readText(context, row);
     const folded = foldText(`${body}\n${fields}`);
     return literals.every((literal) => folded.includes(literal));
   };
-  const [inTitle, elsewhere]: [string[], string[]] = [[], []];
+  const inTitle: string[] = [];
+  const elsewhere: string[] = [];
   for (const ids of slices(caller.scope === '' ? found : found.sort(), 1000)) {
-    for (const row of await documentRows(snapshot.sql, ids)) {
+    for (const row of await documentRows(snapshot, ids)) {
       if (row.title !== null && holdsTerms(row.title, terms)) inTitle.push(row.id);
       else if (literals.length === 0 || (await holdsLiterals(row))) elsewhere.push(row.id);
     }

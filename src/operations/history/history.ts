@@ -1,8 +1,8 @@
 import { SheafError } from '../../base/errors.js';
+import { unifiedDiff } from '../../document/diff.js';
 import { idOf, nameOf } from '../../document/keys.js';
 import { decodeDocument } from '../../document/text.js';
-import { allOf, countOf, fragment, startsWith } from '../../store/queries/fragments.js';
-import { ACTOR_COLUMN, changeAt, HISTORY_WITH_AUTHORS, spellingsOf } from '../../store/queries/history.js';
+import { changeAt, changesAfter, historyBefore } from '../../store/queries/history.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { inScope } from '../core/caller.js';
 import { notFound, stateAt } from '../core/lookup.js';
@@ -18,33 +18,11 @@ export function noLongerKept(key: string, revision: number): SheafError {
   });
 }
 
-export interface HistoryRow {
-  /** Null for a deletion. */
-  version: string | null;
-  revision: number;
-  action: string;
-  actor: string;
-  timestamp: string;
-  label: string | null;
-  trace_id: string;
-  /** The id that the document was moved from, or to. */
-  moved: string | null;
-}
-
 /** A page of a key's history, newest first. */
-export async function historyPage({ sql }: Snapshot, key: string, input: Parsed<typeof PAGING>) {
+export async function historyPage(snapshot: Snapshot, key: string, input: Parsed<typeof PAGING>) {
   const [before] = placeOf<[number]>(input, Number.MAX_SAFE_INTEGER);
-  const visible = "key IN ? AND action <> 'purged'";
-  const found = await sql.all<HistoryRow>(
-    `SELECT version, h.revision, action, ${ACTOR_COLUMN}, timestamp, label, trace_id, moved FROM (
-       SELECT * FROM history WHERE ${visible} AND revision < ? ORDER BY revision DESC LIMIT ?
-     ) AS h JOIN revisions AS r ON r.revision = h.revision ORDER BY h.revision DESC`,
-    [spellingsOf(key), before, pageSize(input) + 1],
-  );
-  return {
-    count: await countOf(sql, `history WHERE ${visible}`, [spellingsOf(key)]),
-    ...cutPage(found, pageSize(input), (last) => [last.revision]),
-  };
+  const { rows, count } = await historyBefore(snapshot, key, before, pageSize(input) + 1);
+  return { count, ...cutPage(rows, pageSize(input), (last) => [last.revision]) };
 }
 
 async function versionsOf({ snapshot, caller }: ReadContext, key: string, input: Parsed<typeof PAGING>) {
@@ -73,14 +51,14 @@ export const docHistory = defineRead({
 
 async function stateOrDeletionAt(snapshot: Snapshot, key: string, at: string | number) {
   const past = typeof at === 'number' && at <= snapshot.state.revision;
-  const change = past ? await changeAt(snapshot.sql, key, at) : undefined;
+  const change = past ? await changeAt(snapshot, key, at) : undefined;
   return change?.action === 'deleted' ? change : stateAt(snapshot, key, at);
 }
 
 /** Undefined where the key was absent. A state that `gc` has dropped must not pass for that. */
-async function stateBefore({ sql }: Snapshot, key: string, revision: number) {
-  const before = await changeAt(sql, key, revision - 1);
-  if (before || (await changeAt(sql, key, revision))?.action !== 'updated') return before;
+async function stateBefore(snapshot: Snapshot, key: string, revision: number) {
+  const before = await changeAt(snapshot, key, revision - 1);
+  if (before || (await changeAt(snapshot, key, revision))?.action !== 'updated') return before;
   throw noLongerKept(key, revision);
 }
 
@@ -93,7 +71,7 @@ export const docDiff = defineRead({
     to: point('The newer state; by default the latest'),
   },
   async run({ id: key, from, to }, { snapshot, caller }) {
-    const last = to === undefined ? await changeAt(snapshot.sql, key) : undefined;
+    const last = to === undefined ? await changeAt(snapshot, key) : undefined;
     const newer = to === undefined ? last : await stateOrDeletionAt(snapshot, key, to);
     if (!newer || last?.action === 'purged') throw await notFound(snapshot, caller, key);
     const older = await (from === undefined
@@ -104,18 +82,9 @@ export const docDiff = defineRead({
         ? { version, name: `${label}/${key}`, text: decodeDocument(await snapshot.bytes({ version, key })) }
         : { version: null, name: '/dev/null', text: '' };
     const [a, b] = [await side(older?.version, 'a'), await side(newer.version, 'b')];
-    const { unifiedDiff } = await import('../../document/diff.js');
     return { id: idOf(key), from: a.version, to: b.version, diff: unifiedDiff(a, b) };
   },
 });
-
-export interface ChangeRow {
-  revision: number;
-  key: string;
-  action: string;
-  version: string | null;
-  actor: string;
-}
 
 export const changes = defineRead({
   summary: 'List what has changed after a revision, oldest first, in whole revisions',
@@ -125,7 +94,9 @@ export const changes = defineRead({
     prefix: prefix('Only keys that start with this text'),
     ...PAGING,
   },
-  async run(input, { snapshot: { sql, state }, caller }) {
+  scans: true,
+  async run(input, { snapshot, caller }) {
+    const { state } = snapshot;
     const [since] = placeOf<[number]>(input, input.since);
     if (since < state.floor || since > state.revision) {
       const cause = since > state.revision ? 'is ahead of this store' : 'is older than the history that gc has left';
@@ -138,20 +109,7 @@ export const changes = defineRead({
         },
       );
     }
-    const { text, parameters } = allOf([
-      fragment('h.revision > ?', since),
-      ...startsWith("key || ''", input.prefix, caller.scope),
-    ]);
-    const pageEnd = await sql.get<{ revision: number }>(
-      `SELECT revision FROM history AS h WHERE ${text} ORDER BY revision LIMIT 1 OFFSET ?`,
-      [...parameters, pageSize(input) - 1],
-    );
-    const rows = await sql.all<ChangeRow>(
-      `SELECT h.revision, key, CASE action WHEN 'purged' THEN 'deleted' ELSE action END AS action, version, ${ACTOR_COLUMN}
-       FROM ${HISTORY_WITH_AUTHORS} WHERE ${text} AND h.revision <= ? ORDER BY h.revision, key`,
-      [...parameters, pageEnd?.revision ?? state.revision],
-    );
-    const count = pageEnd ? await countOf(sql, `history AS h WHERE ${text}`, parameters) : rows.length;
+    const { rows, count } = await changesAfter(snapshot, since, [input.prefix, caller.scope], pageSize(input));
     const revision = rows.at(-1)?.revision ?? state.revision;
     return { count, changes: rows, revision, next_cursor: count > rows.length ? cursorFor(revision) : undefined };
   },

@@ -1,8 +1,14 @@
 import { damaged } from '../../base/digest.js';
 import { SheafError } from '../../base/errors.js';
 import { ROSTER_KEY } from '../../document/keys.js';
-import { changeAt, type PastState, pastState, sizeOf } from '../../store/queries/history.js';
-import type { Row } from '../../store/schema.js';
+import { reconcile } from '../../document/merge/reconcile.js';
+import {
+  changeAt,
+  changesOfRevision,
+  type HistoryEntry,
+  type PastState,
+  pastState,
+} from '../../store/queries/history.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import { inScope, outOfScope } from '../core/caller.js';
 import { stateAt } from '../core/lookup.js';
@@ -18,7 +24,7 @@ export async function reinstate(
   { key, version, content_type }: Omit<PastState, 'revision'>,
   moved?: string,
 ) {
-  const size = (await sizeOf(transaction.unbuffered, version)) ?? (await sizeOf(transaction.sql, version));
+  const size = await transaction.sizeOf(version);
   if (size === undefined) throw damaged(version, null, key);
   return transaction.put(key, { version, size }, content_type, { moved });
 }
@@ -28,6 +34,7 @@ export const restore = defineWrite({
   role: 'writer',
   destructive: true,
   params: { doc_key: docKey, to: required(point('The version or revision to go back to')), ...EXPECTATIONS },
+  source: () => 'store',
   async run(input, { transaction }) {
     const before = await transaction.head(input.doc_key);
     await checkExpectations(transaction, input.doc_key, before, input);
@@ -37,15 +44,16 @@ export const restore = defineWrite({
 });
 
 /** What a key held before a change, which must still be its last. Undefined where the change created it. */
-async function stateToReturnTo(transaction: Transaction, { key, revision, action, version }: Row<'history'>) {
+async function stateToReturnTo(transaction: Transaction, { key, revision, action, version }: HistoryEntry) {
   // The head also shows what earlier requests of an atomic batch have done, which history does not have yet.
   const head = await transaction.head(key);
-  const last = head ?? (await changeAt(transaction.sql, key));
+  const last = head ?? (await changeAt(transaction, key));
   const actual_revision = !head && last?.version ? transaction.revision : last?.revision;
-  if (actual_revision !== revision)
+  // States are told apart by their revisions, so a key that went away and came back counts as changed.
+  if (reconcile(key, { base: revision, ours: 'as before', theirs: actual_revision }) !== 'ours')
     throw staleHead(key, version, head?.version ?? null, { key, expected_revision: revision, actual_revision });
   if (action === 'created') return undefined;
-  const earlier = await pastState(transaction.sql, key, revision - 1);
+  const earlier = await pastState(transaction, key, revision - 1);
   if (!earlier) throw noLongerKept(key, revision);
   return earlier;
 }
@@ -56,12 +64,10 @@ export const revert = defineWrite({
   destructive: true,
   slow: true,
   params: { revision: required(integer('The revision to undo')) },
+  source: () => 'store',
   async run({ revision }, { transaction, caller, warn }) {
-    const { sql, state } = transaction;
-    const all = await sql.all<Row<'history'>>(
-      "SELECT * FROM history WHERE revision = ? AND action <> 'purged' ORDER BY key",
-      [revision],
-    );
+    const { state } = transaction;
+    const all = await changesOfRevision(transaction, revision);
     if (revision <= state.floor || all.length === 0) {
       throw new SheafError('NOT_FOUND', `history has no revision ${revision}, or no longer has what came before it`, {
         details: { revision },

@@ -1,10 +1,10 @@
 import { VERSION_PATTERN } from '../../base/digest.js';
 import { SheafError } from '../../base/errors.js';
 import { isFields, itemsOf } from '../../document/header/fields.js';
-import { parseKey, ROSTER_KEY } from '../../document/keys.js';
+import { parseKey, usualSpelling } from '../../document/keys.js';
 import { defaultType } from '../../document/media-type.js';
-import { warningsAbout } from '../../store/document-warnings.js';
-import { allOf, fragment, startsWith } from '../../store/queries/fragments.js';
+import { reconcile } from '../../document/merge/reconcile.js';
+import { objectsUnder } from '../../store/queries/objects.js';
 import type { Head } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
 import { files } from '../core/byte-params.js';
@@ -70,6 +70,7 @@ export const importFiles = defineWrite({
     exported,
     files: required(files('The files, each with its path')),
   },
+  source: () => 'outside',
   async run(input, context) {
     const { transaction, caller, warn } = context;
     const ownRecord = input.exported?.store === transaction.state.store_id ? input.exported : undefined;
@@ -91,16 +92,13 @@ export const importFiles = defineWrite({
     const due = await dueSteps(context, steps, input.force === true);
     const counts = { added: 0, updated: 0, deleted: 0, unchanged: input.files.length };
     for (const { key, content, head } of due) {
-      if (content) await transaction.put(key, content, head?.content_type ?? (await defaultType(key)));
+      if (content) await transaction.put(key, content, head?.content_type ?? defaultType(key));
       else await transaction.remove(key);
-      counts[content ? (head ? 'updated' : 'added') : 'deleted']++;
+      if (!content) counts.deleted++;
+      else if (head) counts.updated++;
+      else counts.added++;
     }
     counts.unchanged -= counts.added + counts.updated;
-    for (const warning of await warningsAbout(
-      transaction.sql,
-      due.map(({ key }) => key),
-    ))
-      warn(warning);
     const revision = due.length > 0 ? transaction.revision : transaction.state.revision;
     return { ...counts, revision, dry_run: input.dry_run, used_export: ownRecord?.prefix === prefix };
   },
@@ -119,7 +117,7 @@ async function dueSteps(
   const removed = new Set<string>();
   for (const step of steps) {
     const { key, content } = step;
-    const object = key.replace(/\.md$/i, '.md');
+    const object = usualSpelling(key);
     if (content && seen.has(object)) {
       throw new SheafError('CONFLICT', `two files would both be stored as ${key}`, {
         details: { key, other_key: key },
@@ -128,15 +126,16 @@ async function dueSteps(
     (content ? seen : removed).add(object);
     // A file that was renamed from `a.md` to `a.MD` is new, since the deletion of its old name comes first.
     const renamed = content && removed.has(object);
-    const [head, expected] = renamed ? [] : [await transaction.head(key), step.expected];
+    const head = renamed ? undefined : await transaction.head(key);
+    const expected = renamed ? undefined : step.expected;
+    const verdict = reconcile(key, { base: expected, ours: content?.version, theirs: head?.version });
     // Equal bytes are still offered to the store, since that repairs them where they are damaged.
-    if (content && content.version === head?.version) transaction.keep(content);
+    if (verdict === 'agreed' && content) transaction.keep(content);
     // A file that was not edited has nothing to say about a head that has moved on.
-    if (content?.version === head?.version || (content && content.version === expected)) continue;
-    if (expected !== undefined && head?.version !== expected)
-      stale.push({ key, expected, actual: head?.version ?? null });
-    else if (expected === undefined && head && !force) differing.push(key);
-    else due.push({ key, content, head });
+    if (verdict === 'agreed' || verdict === 'theirs') continue;
+    if (verdict === 'ours' || (expected === undefined && force)) due.push({ key, content, head });
+    else if (expected === undefined) differing.push(key);
+    else stale.push({ key, expected, actual: head?.version ?? null });
   }
   const [first] = stale;
   if (first)
@@ -160,12 +159,9 @@ export const exportManifest = defineRead({
   summary: 'List every object under a folder with its version, at one revision',
   role: 'reader',
   params: { prefix: folder('The folder of keys to export; it is taken off their paths') },
-  async run({ prefix = '' }, { snapshot: { sql, state }, caller }) {
-    const { text, parameters } = allOf([fragment('key <> ?', ROSTER_KEY), ...startsWith('key', prefix, caller.scope)]);
-    const objects = await sql.all<{ key: string; version: string; size_bytes: number }>(
-      `SELECT key, version, size AS size_bytes FROM heads WHERE ${text} ORDER BY key`,
-      parameters,
-    );
-    return { store: state.store_id, prefix, revision: state.revision, objects };
+  scans: true,
+  async run({ prefix = '' }, { snapshot, caller }) {
+    const { store_id: store, revision } = snapshot.state;
+    return { store, prefix, revision, objects: await objectsUnder(snapshot, [prefix, caller.scope]) };
   },
 });

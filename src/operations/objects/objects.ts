@@ -1,14 +1,13 @@
 import { SheafError, usage } from '../../base/errors.js';
 import { idOf, isDocumentKey } from '../../document/keys.js';
 import { defaultType, isMediaType } from '../../document/media-type.js';
-import { decodeDocument } from '../../document/text.js';
-import { allOf, countOf, fragment, startsWith } from '../../store/queries/fragments.js';
 import type { PastState } from '../../store/queries/history.js';
+import { blobsAfter, countBlobs } from '../../store/queries/objects.js';
 import { bytes } from '../core/byte-params.js';
 import { LOOKUP, lookUp } from '../core/lookup.js';
 import { defineRead, defineWrite, type WriteContext } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
-import { checkVersion, id, invalid, key, line, type Parsed, prefix, required } from '../core/params.js';
+import { checkVersion, id, invalid, key, line, type Parsed, parsedLine, prefix, required } from '../core/params.js';
 import {
   allowEmpty,
   checkCreateOnly,
@@ -20,9 +19,9 @@ import {
   force,
   MERGING,
 } from '../core/preconditions.js';
-import { checkDocument, strict } from '../documents/write.js';
+import { strict } from '../documents/write.js';
 
-export const docKey = required(key("The object's key; one that ends in .md is a document"));
+export const docKey = required(key("The object's key; one that ends in .md, .markdown or .mdx is a document"));
 
 export function describe({ key, version, revision, content_type }: PastState, size: number) {
   return {
@@ -42,11 +41,11 @@ export const promote = defineWrite({
   params: {
     doc_key: docKey,
     content: required(bytes('The bytes')),
-    content_type: line("A blob's media type; by default the one it has, or its extension's", (value, name) => {
+    content_type: parsedLine("A blob's media type; by default the one it has, or its extension's", (value, name) => {
       if (!isMediaType(value)) throw invalid(name, 'a media type such as image/png');
       return value;
     }),
-    sha256: line('Refuse the bytes unless they have this digest', (value, name) =>
+    sha256: parsedLine('Refuse the bytes unless they have this digest', (value, name) =>
       checkVersion(`sha256:${value.replace(/^sha256:/, '').toLowerCase()}`, name),
     ),
     intent: line('With a request id: what makes two calls the same request, where a repeat may compute other bytes'),
@@ -61,9 +60,13 @@ export const promote = defineWrite({
     if (input.content_type !== undefined && isDocumentKey(input.doc_key)) {
       throw new SheafError(
         'UNSUPPORTED_MEDIA_TYPE',
-        'a key that ends in .md is always Markdown; drop --content-type, or choose another key',
+        'a key that ends in .md, .markdown or .mdx is always Markdown; drop --content-type, or choose another key',
       );
     }
+  },
+  async prepare({ doc_key: key, content, merge }, staging) {
+    // A merge may give another body.
+    if (isDocumentKey(key)) await staging.readAhead(content, { withBody: !merge });
   },
   async run(input, context) {
     const { transaction } = context;
@@ -75,16 +78,14 @@ export const promote = defineWrite({
     }
     const before = await transaction.head(key);
     checkCreateOnly(key, before, input);
-    const edited = await editedContent(context, key, before, input, async () => {
+    const edited = await editedContent(context, key, before, input, () => {
       if (content.size === 0 && input.allow_empty === false && before && before.size > 0) throw emptyInput(key);
-      if (isDocumentKey(key))
-        await checkDocument(context, key, decodeDocument(await transaction.bytes(content)), input.strict);
-      return content;
+      return Promise.resolve(content);
     });
     const head = await transaction.put(
       key,
       edited.content,
-      input.content_type ?? before?.content_type ?? (await defaultType(key)),
+      input.content_type ?? before?.content_type ?? defaultType(key),
     );
     return {
       promote: 'written' as const,
@@ -130,21 +131,16 @@ export const docDelete = defineWrite({
   run: async (input, context) => ({ id: idOf(input.id), ...(await removeKey(context, input.id, input)) }),
 });
 
-/** Conditions on `heads` for the blobs. The first is spelled as its index is. */
-export const IS_BLOB = [fragment("fold NOT LIKE '%.md'"), fragment("key <> '.sheaf/members.yaml'")];
-
 export const blobs = defineRead({
   summary: 'List blobs, by key',
   role: 'reader',
   params: { prefix: prefix('Only keys that start with this text'), ...PAGING },
-  async run(input, { snapshot: { sql }, caller }) {
+  scans: true,
+  async run(input, { snapshot, caller }) {
     const [after] = placeOf<[string]>(input, '');
-    const { text, parameters } = allOf([...IS_BLOB, ...startsWith('key', input.prefix, caller.scope)]);
-    const found = await sql.all<{ key: string; size_bytes: number; content_type: string; version: string }>(
-      `SELECT key, size AS size_bytes, content_type, version FROM heads WHERE key > ? AND ${text} ORDER BY key LIMIT ?`,
-      [after, ...parameters, pageSize(input) + 1],
-    );
+    const prefixes = [input.prefix, caller.scope];
+    const found = await blobsAfter(snapshot, prefixes, after, pageSize(input) + 1);
     const { rows, next_cursor } = cutPage(found, pageSize(input), (last) => [last.key]);
-    return { count: await countOf(sql, `heads WHERE ${text}`, parameters), blobs: rows, next_cursor };
+    return { count: await countBlobs(snapshot, prefixes), blobs: rows, next_cursor };
   },
 });

@@ -1,8 +1,8 @@
 import { usage } from '../../base/errors.js';
 import { absoluteRemote, checkBranch, checkRemote, redact } from '../../git/remote-url.js';
-import { readSettings, saveSettings, type SyncSettings } from '../../git/settings.js';
+import { readSettings, saveSettings, type SyncSettings } from '../../store/queries/settings.js';
 import { defineRead, defineTask } from '../core/operation.js';
-import { choice, integer, invalid, line, list, prefix, required } from '../core/params.js';
+import { checkInteger, choice, invalid, line, list, prefix, required } from '../core/params.js';
 
 const NAMES = ['sync.url', 'sync.branch', 'sync.max_bytes', 'sync.exclude'] as const;
 
@@ -36,7 +36,7 @@ export const configGet = defineRead({
   localOnly: true,
   params: { name: choice('One setting; by default all', NAMES) },
   async run({ name }, { snapshot }) {
-    const settings = shown(await readSettings(snapshot.sql));
+    const settings = shown(await readSettings(snapshot));
     return name === undefined ? { settings } : { name, value: settings[name] };
   },
 });
@@ -50,11 +50,11 @@ export const configSet = defineTask({
   run({ name, value }, { store, git }) {
     const change = (current: SyncSettings): Partial<SyncSettings> => {
       if (name === 'sync.url') return { url: absoluteRemote(checkRemote(value), git.workingFolder) };
-      if (name === 'sync.max_bytes') return { max_bytes: integer('').parse(value, name) };
+      if (name === 'sync.max_bytes') return { max_bytes: checkInteger(value, name) };
       if (name === 'sync.branch') {
         if (current.mode !== null && value !== current.branch)
-          throw usage('a shared bundle changes its branch with sync --establish', {
-            help: ['sync', '--establish', '--branch', checkBranch(value)],
+          throw usage('a shared bundle changes its branch with sync --establish --branch, which publishes it there', {
+            help: ['sync', '--help'],
           });
         return { branch: checkBranch(value) };
       }
@@ -65,11 +65,11 @@ export const configSet = defineTask({
       };
     };
     // A sync that is under way must end with the settings that it began with.
-    return store.backend.exclusive('sync', () =>
-      store.write(async ({ sql }) => {
-        const current = await readSettings(sql);
+    return store.exclusive('sync', () =>
+      store.write(async (transaction) => {
+        const current = await readSettings(transaction);
         const changed = change(current);
-        await saveSettings(sql, changed);
+        await saveSettings(transaction, changed);
         const updated = { ...current, ...changed };
         return { name, value: shown(updated)[name], changed: JSON.stringify(updated) !== JSON.stringify(current) };
       }),

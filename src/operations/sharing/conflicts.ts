@@ -1,26 +1,29 @@
 import { hasCode, SheafError, usage } from '../../base/errors.js';
 import { operand } from '../../base/shell.js';
 import { compareText } from '../../document/header/ordering.js';
-import { isDocumentKey, ROSTER_KEY } from '../../document/keys.js';
+import { isDocumentKey, keyOfId, spellingsOf } from '../../document/keys.js';
 import { defaultType } from '../../document/media-type.js';
 import { decodeDocument } from '../../document/text.js';
-import { type Conflict, readConflicts } from '../../git/conflicts.js';
-import { fragment, startsWith } from '../../store/queries/fragments.js';
-import { sizeOf, spellingsOf } from '../../store/queries/history.js';
-import type { Row } from '../../store/schema.js';
+import {
+  closeConflict,
+  type Conflict,
+  conflictRecord,
+  conflictsOfKeys,
+  conflictsUnder,
+} from '../../store/queries/conflicts.js';
+import { basesOf } from '../../store/queries/sharing.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { bytes } from '../core/byte-params.js';
 import { defineLocalWrite, defineRead } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
-import { atMostOne, checkVersion, flag, key, line, required } from '../core/params.js';
+import { atMostOne, checkVersion, flag, key, parsedLine, required } from '../core/params.js';
 import { allowEmpty, checkExpectations, emptyInput, EXPECTATIONS } from '../core/preconditions.js';
-import { checkDocument } from '../documents/write.js';
 import { reinstate } from '../history/undo.js';
 
 const conflictKey = required(key("The key in conflict, or a document's id"));
 
-async function findConflict({ sql }: Snapshot, key: string): Promise<Conflict> {
-  const found = await readConflicts(sql, [fragment('c.key IN ?', [...spellingsOf(key), ...spellingsOf(`${key}.md`)])]);
+async function findConflict(snapshot: Snapshot, key: string): Promise<Conflict> {
+  const found = await conflictsOfKeys(snapshot, [key, ...spellingsOf(keyOfId(key))]);
   const conflict = found.find((candidate) => candidate.key === key) ?? found[0];
   if (conflict) return conflict;
   throw new SheafError('NOT_FOUND', `${key} is not in conflict`, { details: { key }, help: ['conflict', 'list'] });
@@ -32,10 +35,7 @@ export const conflictList = defineRead({
   params: PAGING,
   async run(input, { snapshot, caller }) {
     const [after] = placeOf<[string]>(input, '');
-    const all = await readConflicts(snapshot.sql, [
-      fragment('c.key <> ?', ROSTER_KEY),
-      ...startsWith('c.key', caller.scope),
-    ]);
+    const all = await conflictsUnder(snapshot, caller.scope);
     const { rows, next_cursor } = cutPage(
       all.filter(({ key }) => compareText(key, after) > 0),
       pageSize(input),
@@ -52,7 +52,7 @@ export const conflictShow = defineRead({
   async run(input, { snapshot }) {
     const conflict = await findConflict(snapshot, input.key);
     const textOf = async (version: string | null) => {
-      if (version === null || !isDocumentKey(conflict.key) || (await sizeOf(snapshot.sql, version)) === undefined)
+      if (version === null || !isDocumentKey(conflict.key) || (await snapshot.sizeOf(version)) === undefined)
         return null;
       try {
         return decodeDocument(await snapshot.bytes({ version }));
@@ -80,8 +80,9 @@ export const conflictResolve = defineLocalWrite({
     ours: flag("Keep this bundle's side"),
     theirs: flag("Take the branch's side"),
     content: bytes('Store these bytes in place of both sides'),
-    expected_theirs: line('Settle only if their side is this version, or none where they deleted it', (value, name) =>
-      value === 'none' || value === 'null' ? null : checkVersion(value, name),
+    expected_theirs: parsedLine(
+      'Settle only if their side is this version, or none where they deleted it',
+      (value, name) => (value === 'none' || value === 'null' ? null : checkVersion(value, name)),
     ),
     allow_empty: allowEmpty,
     ...EXPECTATIONS,
@@ -89,13 +90,12 @@ export const conflictResolve = defineLocalWrite({
   check(input) {
     if (!atMostOne(input, 'ours', 'theirs', 'content')) throw usage('choose one of --ours, --theirs and --file');
   },
-  async run(input, context) {
-    const { transaction } = context;
-    const { sql } = transaction;
+  source: (input) => (input.content ? 'author' : 'store'),
+  async run(input, { transaction }) {
     const { key, theirs } = await findConflict(transaction, input.key);
     const before = await transaction.head(key);
     await checkExpectations(transaction, key, before, input);
-    const row = await sql.get<Row<'conflicts'>>('SELECT * FROM conflicts WHERE key = ?', [key]);
+    const row = await conflictRecord(transaction, key);
     const { expected_theirs: expected = row?.first_theirs ?? null, content } = input;
     if (expected !== theirs) {
       throw new SheafError(
@@ -107,14 +107,12 @@ export const conflictResolve = defineLocalWrite({
         },
       );
     }
-    const base = await sql.get<Row<'sync_base'>>('SELECT * FROM sync_base WHERE key = ?', [key]);
+    const base = (await basesOf(transaction, [key])).get(key);
     if (content) {
       if (content.size === 0 && input.allow_empty === false) throw emptyInput(key);
-      if (isDocumentKey(key)) await checkDocument(context, key, decodeDocument(await transaction.bytes(content)));
-      await transaction.put(key, content, before?.content_type ?? base?.content_type ?? (await defaultType(key)));
+      await transaction.put(key, content, before?.content_type ?? base?.content_type ?? defaultType(key));
     } else if (input.theirs) await (base ? reinstate(transaction, base) : transaction.remove(key));
-    await sql.run('DELETE FROM conflicts WHERE key = ?', [key]);
-    await sql.upsert('sync_outbox', [{ key }]);
+    await closeConflict(transaction, key);
     const after = await transaction.head(key);
     const revision = after?.revision ?? (before ? transaction.revision : transaction.state.revision);
     return { conflict: 'resolved' as const, key, version: after?.version ?? null, revision, changed: after !== before };

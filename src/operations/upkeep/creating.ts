@@ -1,6 +1,9 @@
+import { linkClone } from '../../git/establish.js';
 import { checkBranch, checkRemote } from '../../git/remote-url.js';
+import { synchronise } from '../../git/sync.js';
+import { moveToPostgres } from '../../store/upkeep/move-to-postgres.js';
 import { defineTask, type Operation } from '../core/operation.js';
-import { line, required } from '../core/params.js';
+import { line, parsedLine, required } from '../core/params.js';
 
 export const DATABASE = {
   database: line('A PostgreSQL URL, such as postgres://user@host/database'),
@@ -19,7 +22,7 @@ const migrate = defineTask({
     return {
       migrate: 'moved' as const,
       schema,
-      ...(await (await import('../../store/upkeep/move-to-postgres.js')).migrate(store, { url, schema }, timeoutMs)),
+      ...(await moveToPostgres(store, { url, schema }, timeoutMs)),
     };
   },
 });
@@ -30,12 +33,11 @@ const clone = defineTask({
   wholeStore: true,
   localOnly: true,
   params: {
-    url: required(line('The Git remote', checkRemote)),
-    branch: line('The branch (default sheaf)', checkBranch),
+    url: required(parsedLine('The Git remote', checkRemote)),
+    branch: parsedLine('The branch (default sheaf)', checkBranch),
   },
   async run({ url, branch }, context) {
-    const [{ sync }, { linkClone }] = [await import('../../git/sync.js'), await import('../../git/establish.js')];
-    const receipt = await sync(context, true, (session) => linkClone(session, url, branch));
+    const receipt = await synchronise(context, { pullOnly: true }, (session) => linkClone(session, url, branch));
     return { clone: 'created' as const, root: context.store.layout.root, ...receipt };
   },
 });

@@ -1,28 +1,16 @@
-import { SheafError, toSheafError } from '../../base/errors.js';
+import { SheafError, SystemFailure, toSheafError } from '../../base/errors.js';
 import { emptyCache } from '../../git/cache.js';
-import type { Fragment, Sql } from '../../store/backend.js';
-import { countOf, fragment } from '../../store/queries/fragments.js';
-import { spellingsOf } from '../../store/queries/history.js';
-import type { Snapshot } from '../../store/snapshot.js';
+import { redact } from '../../git/remote-url.js';
+import { dropExpiredRequests } from '../../store/queries/requests.js';
+import { eraseHistory, surveyPurge } from '../../store/upkeep/purge.js';
+import { countExpiredHistory, dropExpiredHistory, dropUnreferenced, releaseSpace } from '../../store/upkeep/reclaim.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import { defineTask, type TaskContext } from '../core/operation.js';
 import { flag, integer, requestId } from '../core/params.js';
-import { forgetTextOf, onceOnly, REQUEST_LIFETIME_MS } from '../core/replay.js';
+import { forgetTextOf, onceOnly } from '../core/replay.js';
 import { docKey } from '../objects/objects.js';
-import { surveyPurge } from './purge-survey.js';
 
-const DAY_MS = 24 * 60 * 60 * 1000;
 const yes = flag('Agree to drop history, which cannot be undone');
-
-/** A sync base is needed only to merge with a head. */
-const UNREFERENCED = `contents WHERE version IN (SELECT version FROM contents
-  EXCEPT SELECT version FROM heads EXCEPT SELECT version FROM history EXCEPT SELECT version FROM conflict_sides
-  EXCEPT SELECT b.version FROM sync_base AS b JOIN heads AS h ON h.key = b.key)`;
-
-async function dropUnreferenced(sql: Sql): Promise<{ removed_versions: number; freed_bytes: number }> {
-  const sizes = await sql.all<{ size: number }>(`DELETE FROM ${UNREFERENCED} RETURNING size`);
-  return { removed_versions: sizes.length, freed_bytes: sizes.reduce((sum, { size }) => sum + size, 0) };
-}
 
 /**
  * Rows go first and their files after, each under the write lock, so a crash leaves only files that the next sweep
@@ -33,23 +21,21 @@ function reclaim<Result extends object>(
   request: { name: 'gc' | 'purge'; input: Record<string, unknown> },
   drop: (transaction: Transaction) => Promise<Result>,
 ) {
-  const { backend } = store;
   const erase = request.name === 'purge';
   const dropRows = (transaction: Transaction) =>
     onceOnly(transaction, caller, request, async () => ({
       ...(await drop(transaction)),
-      ...(await dropUnreferenced(transaction.sql)),
+      ...(await dropUnreferenced(transaction)),
     }));
-  return backend.exclusive('sync', () =>
-    backend.exclusive('upkeep', async () => {
+  return store.exclusive('sync', () =>
+    store.exclusive('upkeep', async () => {
       const result = await store.write(dropRows);
       try {
-        await store.write(({ sql }) => backend.large.sweep(sql));
-        if (erase) emptyCache(store.layout.repository);
-        await backend.compact(erase);
+        if (erase) emptyCache(store.layout);
+        await releaseSpace(store, erase);
       } catch (error) {
         const { code, message, details, cause } = toSheafError(error);
-        throw new SheafError(code, `${message}; the rows are gone, and repeating the call clears the files`, {
+        throw new SystemFailure(code, `${message}; the rows are gone, and repeating the call clears the files`, {
           details: { ...details, completed: result },
           cause,
         });
@@ -57,34 +43,6 @@ function reclaim<Result extends object>(
       return result;
     }),
   );
-}
-
-/** History rows that were already replaced, or were deletions, at the last revision before the time. */
-async function expiredHistory({ sql, state }: Snapshot, days: number): Promise<{ cutoff: number; rows: Fragment }> {
-  const time = new Date(Math.max(0, Date.now() - days * DAY_MS)).toISOString();
-  // Whatever follows a recent revision is recent too, even if a wrong clock has stamped it as old.
-  const recent = 'SELECT min(revision) - 1 AS last FROM revisions WHERE timestamp > ?';
-  const cutoff = (await sql.get<{ last: number | null }>(recent, [time]))?.last ?? state.revision;
-  const replaced =
-    'SELECT 1 FROM history AS later WHERE later.key = history.key AND later.revision > history.revision AND later.revision <= ?';
-  return {
-    cutoff,
-    rows: fragment(`history WHERE revision <= ? AND (version IS NULL OR EXISTS (${replaced}))`, cutoff, cutoff),
-  };
-}
-
-async function dropHistory(transaction: Transaction, days: number): Promise<number> {
-  const { sql, state } = transaction;
-  const { cutoff, rows } = await expiredHistory(transaction, days);
-  const dropped = await countOf(sql, rows.text, rows.parameters);
-  await sql.run(`DELETE FROM ${rows.text}`, rows.parameters);
-  await sql.run('DELETE FROM conflict_sides WHERE revision <= ? AND key NOT IN (SELECT key FROM conflicts)', [cutoff]);
-  await sql.run(
-    'DELETE FROM revisions WHERE revision < ? AND NOT EXISTS (SELECT 1 FROM history WHERE revision = revisions.revision)',
-    [cutoff],
-  );
-  if (dropped > 0) await sql.run('UPDATE state SET floor = ?', [(state.floor = Math.max(state.floor, cutoff))]);
-  return dropped;
 }
 
 export const gc = defineTask({
@@ -101,21 +59,26 @@ export const gc = defineTask({
   async run(input, context) {
     const { keep_days: days, yes } = input;
     if (days !== undefined && !yes) {
-      const versions = await context.store.read(async (snapshot) => {
-        const { rows } = await expiredHistory(snapshot, days);
-        return countOf(snapshot.sql, rows.text, rows.parameters);
-      });
+      const versions = await context.store.read((snapshot) => countExpiredHistory(snapshot, days));
       throw new SheafError('FORBIDDEN', `this would drop ${versions} entries of history for good; confirm with --yes`, {
         details: { preview: { history_entries: versions } },
-        help: ['gc', '--keep-days', String(days), '--yes'],
+        help: ['gc', '--help'],
       });
     }
     return reclaim(context, { name: 'gc', input }, async (transaction) => {
-      await transaction.sql.run('DELETE FROM requests WHERE created_at < ?', [Date.now() - REQUEST_LIFETIME_MS]);
-      return { gc: 'done' as const, dropped_history: days === undefined ? 0 : await dropHistory(transaction, days) };
+      await dropExpiredRequests(transaction);
+      return {
+        gc: 'done' as const,
+        dropped_history: days === undefined ? 0 : await dropExpiredHistory(transaction, days),
+      };
     });
   },
 });
+
+function withoutCredentials<Preview extends { git_history: { url: string } | null }>(preview: Preview): Preview {
+  const { git_history: published } = preview;
+  return { ...preview, git_history: published && { ...published, url: redact(published.url) } };
+}
 
 export const purge = defineTask({
   summary: 'Erase a key and its history, across moves, from this store',
@@ -127,7 +90,7 @@ export const purge = defineTask({
   async run(input, context) {
     const { doc_key: key, yes } = input;
     const { store, seal, warn } = context;
-    const { entries, preview } = await store.read(({ sql }) => surveyPurge(sql, key));
+    const { entries, preview } = await store.read((snapshot) => surveyPurge(snapshot, key));
     if (entries.length + preview.versions === 0)
       throw new SheafError('NOT_FOUND', `${key} has no history`, { details: { key }, help: ['list'] });
     if (!yes) {
@@ -135,27 +98,22 @@ export const purge = defineTask({
         'FORBIDDEN',
         `this would erase ${key} and its ${preview.versions} versions for good; confirm with --yes`,
         {
-          details: { preview },
-          help: ['purge', '--doc-key', key, '--yes'],
+          details: { preview: withoutCredentials(preview) },
+          help: ['history', '--doc-key', key],
         },
       );
     }
     const receipt = await reclaim(context, { name: 'purge', input }, async (transaction) => {
-      const { sql } = transaction;
-      const found = await surveyPurge(sql, key);
-      // A deletion stays, with no content, so that whoever follows changes hears of it.
-      for (const { key: name, revision, version } of found.entries) {
-        const change = version === null ? "UPDATE history SET action = 'purged', moved = NULL" : 'DELETE FROM history';
-        await sql.run(`${change} WHERE key = ? AND revision = ?`, [name, revision]);
-      }
-      await sql.run('DELETE FROM conflicts WHERE key IN ?', [spellingsOf(key)]);
-      await sql.run('DELETE FROM conflict_sides WHERE key IN ? AND key NOT IN (SELECT key FROM conflicts)', [
-        found.keys,
-      ]);
-      await forgetTextOf(sql, found.keys);
+      const found = await eraseHistory(transaction, key);
+      await forgetTextOf(transaction, found.keys);
       const deleted = await transaction.remove(key, { purged: true });
       await seal(transaction);
-      return { purge: 'erased' as const, ...found.preview, deleted, revision: transaction.state.revision };
+      return {
+        purge: 'erased' as const,
+        ...withoutCredentials(found.preview),
+        deleted,
+        revision: transaction.state.revision,
+      };
     });
     if (receipt.other_keys.length > 0)
       warn({ code: 'BYTES_REMAIN', message: `the same bytes are still stored under ${receipt.other_keys.join(', ')}` });

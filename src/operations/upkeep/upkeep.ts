@@ -1,8 +1,11 @@
 import { SheafError, usage } from '../../base/errors.js';
-import { ROSTER_KEY } from '../../document/keys.js';
-import { countOf } from '../../store/queries/fragments.js';
+import { reindexStore } from '../../store/index/rebuild.js';
+import { layoutOf } from '../../store/layout.js';
+import { countObjects } from '../../store/queries/objects.js';
+import { backUp } from '../../store/upkeep/backup.js';
+import { findProblems } from '../../store/upkeep/verify.js';
 import { defineTask } from '../core/operation.js';
-import { line, required } from '../core/params.js';
+import { flag, line, required } from '../core/params.js';
 
 const MOST_PROBLEMS_NAMED = 1000;
 
@@ -13,14 +16,14 @@ export const verify = defineTask({
   slow: true,
   params: {},
   async run(_input, { store, progress }) {
-    const { findProblems } = await import('../../store/upkeep/verify.js');
-    const report = await store.backend.exclusive('upkeep', () =>
+    const report = await store.exclusive('upkeep', () =>
       store.read(async (snapshot) => ({
-        objects: await countOf(snapshot.sql, 'heads WHERE key <> ?', [ROSTER_KEY]),
+        objects: await countObjects(snapshot),
         ...(await findProblems(snapshot, store.indexer, (done) => progress('Verifying', done))),
       })),
     );
-    const [first, count] = [report.problems[0], report.problems.length];
+    const [first] = report.problems;
+    const count = report.problems.length;
     if (!first) return report;
     const onlyIndexes = report.problems.every(({ kind }) => kind === 'index');
     const remedy = onlyIndexes ? 'reindex repairs that' : 'storing the right bytes again repairs an object';
@@ -41,12 +44,7 @@ export const reindex = defineTask({
   wholeStore: true,
   slow: true,
   params: {},
-  async run(_input, { store }) {
-    const { rebuildIndexes } = await import('../../store/index/rebuild.js');
-    return {
-      reindexed: await store.write((transaction) => rebuildIndexes(transaction, transaction.sql, store.indexer)),
-    };
-  },
+  run: async (_input, { store }) => ({ reindexed: await reindexStore(store) }),
 });
 
 export const backup = defineTask({
@@ -54,16 +52,19 @@ export const backup = defineTask({
   role: 'admin',
   wholeStore: true,
   localOnly: true,
-  params: { out: required(line('The folder for the copy')) },
+  params: {
+    out: required(line('The folder for the copy')),
+    keep_tokens: flag('Let the tokens work in the copy, even those that are revoked here later'),
+  },
   check({ out }) {
     if (out === '' || out === '-') throw usage('a backup is a folder, and --out must name it');
   },
-  async run({ out }, { store, timeoutMs, progress }) {
-    const [{ backUp }, { layoutOf }] = [
-      await import('../../store/upkeep/backup.js'),
-      await import('../../store/layout.js'),
-    ];
+  async run({ out, keep_tokens = false }, { store, timeoutMs, progress }) {
     progress('Copying');
-    return { backup: 'written' as const, root: layoutOf(out).root, revision: await backUp(store, out, timeoutMs) };
+    return {
+      backup: 'written' as const,
+      root: layoutOf(out).root,
+      revision: await backUp(store, out, timeoutMs, keep_tokens),
+    };
   },
 });

@@ -1,15 +1,42 @@
-import type { Sql } from '../backend.js';
-import { TABLE_NAMES, TABLES } from '../schema.js';
-import type { Snapshot } from '../snapshot.js';
-import { documentHeads } from '../upkeep/verify.js';
-import type { Indexer } from './indexer.js';
+import { hasCode, SystemFailure } from '../../base/errors.js';
+import { documentHeads } from '../queries/objects.js';
+import { DERIVED_TABLES } from '../schema.js';
+import type { Head, Snapshot } from '../snapshot.js';
+import type { Store } from '../store.js';
+import { type Indexer, loadForIndexing } from './indexer.js';
+import type { DocumentToIndex } from './rows.js';
 import { addToIndexes } from './tables.js';
 
-/** Builds all derived tables again from the stored bytes, in a write transaction. Returns the number of documents. */
-export async function rebuildIndexes(snapshot: Snapshot, sql: Sql, indexer: Indexer): Promise<number> {
-  for (const table of TABLE_NAMES) if (TABLES[table].derived) await sql.run(`DELETE FROM ${table}`);
-  await snapshot.backend.search.clear(sql);
-  const documents = await documentHeads(sql);
-  for await (const rows of indexer.rowsFor(snapshot, documents)) await addToIndexes(snapshot.backend, sql, rows);
+/**
+ * Indexes every document of a write transaction whose derived tables are empty, and returns their number.
+ * A damaged document is indexed as malformed, so that it keeps no other from being found.
+ */
+export async function fillIndexes(
+  database: Snapshot,
+  indexer: Indexer,
+  onProgress?: (done: number, total: number) => void,
+): Promise<number> {
+  const documents = await documentHeads(database);
+  const load = (head: Head) =>
+    loadForIndexing(database, head).catch((error: unknown): DocumentToIndex => {
+      if (!hasCode(error, 'INTEGRITY_MISMATCH') || error instanceof SystemFailure) throw error;
+      const fault = { code: error.code, message: error.message, details: {} };
+      return { key: head.key, bytes: null, reading: { header: { fields: {}, fault } } };
+    });
+  let done = 0;
+  for await (const rows of indexer.rowsFor(documents, load)) {
+    await addToIndexes(database, rows);
+    done += rows.documents.length;
+    onProgress?.(done, documents.length);
+  }
   return documents.length;
+}
+
+/** Builds all derived tables again from the stored bytes. Returns the number of documents. */
+export function reindexStore(store: Store): Promise<number> {
+  return store.write(async (transaction) => {
+    for (const table of DERIVED_TABLES) await transaction.sql.run(`DELETE FROM ${table}`);
+    await transaction.backend.search.clear(transaction.sql);
+    return fillIndexes(transaction, store.indexer);
+  });
 }

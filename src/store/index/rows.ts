@@ -1,10 +1,18 @@
-import { analyse, type Analysis } from '../../document/analysis.js';
+import { asBuffer } from '../../base/bytes.js';
+import { scalarsOf } from '../../document/header/fields.js';
+import { instantOf } from '../../document/header/ordering.js';
 import { idOf } from '../../document/keys.js';
+import { resolveLinks } from '../../document/markdown/links.js';
+import { DocumentText, labelOf, type Reading } from '../../document/reading.js';
+import { indexText } from '../../document/search/words.js';
 import type { SearchEntry } from '../backend.js';
 import type { Row } from '../schema.js';
-import { indexedField, linkTarget } from './values.js';
+import { indexedField, indexedTarget, storable } from './values.js';
 
-/** What the indexes hold for some documents. */
+/** Each item of a list repeats the list's name, so with no bound a small header could fill the index. */
+const MAX_INDEXED_NAME = 512;
+
+/** What the indexes hold for some documents. It depends on their keys and bytes alone. */
 export interface IndexRows {
   documents: Row<'documents'>[];
   fields: Row<'fields'>[];
@@ -14,34 +22,61 @@ export interface IndexRows {
   keptLinks: string[];
 }
 
-export interface Source {
+export interface DocumentToIndex {
   key: string;
-  /** Null for a document that is over the size limit, and so is not read. */
+  /** Null where they were not loaded: the reading is complete, or the document is over the size limit. */
   bytes: Uint8Array | null;
+  reading?: Reading;
   /** The indexes hold this key with the same body, and so with the same links. */
   sameBody?: boolean;
 }
 
-export async function indexRows(sources: readonly Source[]): Promise<IndexRows> {
+export function indexRows(documents: readonly DocumentToIndex[]): IndexRows {
   const rows: IndexRows = { documents: [], fields: [], links: [], search: [], keptLinks: [] };
-  for (const { key, bytes, sameBody = false } of sources) {
-    if (sameBody) rows.keptLinks.push(idOf(key));
-    addRows(
-      rows,
-      key,
-      await analyse(key, bytes && Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length), !sameBody),
-    );
-  }
+  for (const document of documents) addRows(rows, document);
   return rows;
 }
 
-function addRows(rows: IndexRows, key: string, analysis: Analysis): void {
-  const { type, title, problem, staleAt, frontmatter } = analysis;
+function completeReading({ bytes, reading = {}, sameBody = false }: DocumentToIndex): Required<Reading> {
+  if (reading.header && reading.body) return { header: reading.header, body: reading.body };
+  const text = new DocumentText(bytes && asBuffer(bytes));
+  return { header: reading.header ?? text.readHeader(), body: reading.body ?? text.readBody({ withLinks: !sameBody }) };
+}
+
+function addRows(rows: IndexRows, document: DocumentToIndex): void {
+  const { key, sameBody } = document;
   const id = idOf(key);
-  rows.documents.push({ id, key, type, title, problem, stale_at: staleAt, frontmatter });
-  const distinct = new Map(analysis.fields.map((field) => [field.join('\0'), field]));
-  for (const [name, value] of distinct.values()) rows.fields.push({ id, ...indexedField(name, value) });
-  for (const [ordinal, { target, text }] of analysis.links.entries())
-    rows.links.push({ source: id, ordinal, target: linkTarget(target), text });
-  rows.search.push({ id, title: analysis.searchTitle, body: analysis.searchBody });
+  const { header, body } = completeReading(document);
+  const fault = header.fault ?? body.fault;
+  const label = (name: string) => {
+    const text = labelOf(header.fields, name);
+    return text && storable(text);
+  };
+  const title = label('title');
+  rows.documents.push({
+    id,
+    key,
+    // Malformed documents are looked for among those with no type.
+    type: fault ? null : label('type'),
+    title,
+    problem: fault ? storable(fault.message) : null,
+    stale_at: instantOf(label('stale_after') ?? '') ?? null,
+    frontmatter: JSON.stringify(header.fields),
+  });
+
+  const scalars = scalarsOf(header.fields);
+  const fields = scalars
+    .filter(([name]) => name.length <= MAX_INDEXED_NAME)
+    .map(([name, value]) => indexedField(name, value));
+  for (const field of new Map(fields.map((each) => [`${each.name}\0${each.value}`, each])).values())
+    rows.fields.push({ id, ...field });
+
+  if (sameBody) rows.keptLinks.push(id);
+  else if (body.links.length > 0) {
+    for (const [ordinal, { target, text }] of resolveLinks(key, body.links).entries())
+      rows.links.push({ source: id, ordinal, ...indexedTarget(target), text: storable(text) });
+  }
+
+  const values = scalars.filter(([name]) => name !== 'title').map(([, value]) => value);
+  rows.search.push({ id, title: indexText(title ?? ''), body: `${body.words}\n${indexText(values.join('\n'))}` });
 }

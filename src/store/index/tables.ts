@@ -1,25 +1,24 @@
 import { slices } from '../../base/collections.js';
-import type { Backend, Sql } from '../backend.js';
+import { allDone } from '../../base/waiting.js';
+import type { Sql } from '../backend.js';
+import type { Snapshot } from '../snapshot.js';
 import type { IndexRows } from './rows.js';
 
-/** A backend, and a write transaction of it. */
-interface Database {
-  backend: Backend;
-  sql: Sql;
-}
+const IDS_PER_STATEMENT = 2000;
+const LINKS_PER_STATEMENT = 10_000;
 
-function removeRows(sql: Sql, table: string, column: string, ids: readonly string[]): Promise<void> | undefined {
-  return ids.length > 0 ? sql.run(`DELETE FROM ${table} WHERE ${column} IN ?`, [ids]) : undefined;
+async function removeRows(sql: Sql, table: string, column: string, ids: readonly string[]): Promise<void> {
+  if (ids.length > 0) await sql.run(`DELETE FROM ${table} WHERE ${column} IN ?`, [ids]);
 }
 
 /** Search entries that are about to be replaced go too, all at once: alternating with additions is slow. */
 export async function removeFromIndexes(
-  { backend, sql }: Database,
+  { backend, sql }: Snapshot,
   removed: readonly string[],
   replaced: ReadonlySet<string>,
 ): Promise<void> {
-  for (const ids of slices([...removed, ...replaced], 2000)) await backend.search.remove(sql, ids);
-  for (const ids of slices(removed, 2000)) {
+  for (const ids of slices([...removed, ...replaced], IDS_PER_STATEMENT)) await backend.search.remove(sql, ids);
+  for (const ids of slices(removed, IDS_PER_STATEMENT)) {
     await Promise.all([
       removeRows(sql, 'documents', 'id', ids),
       removeRows(sql, 'fields', 'id', ids),
@@ -30,42 +29,37 @@ export async function removeFromIndexes(
 
 /** `replaced` names the documents that the indexes hold already. Most edits leave the fields or the links alone. */
 export async function replaceInIndexes(
-  database: Database,
+  database: Snapshot,
   rows: IndexRows,
   replaced: ReadonlySet<string>,
 ): Promise<void> {
-  const { backend, sql } = database;
+  const { sql } = database;
   const old = rows.documents.map(({ id }) => id).filter((id) => replaced.has(id));
-  if (old.length === 0) return addToIndexes(backend, sql, rows);
+  if (old.length === 0) return addToIndexes(database, rows);
+  const relinked = old.filter((id) => !rows.keptLinks.includes(id));
   const [stored] = await Promise.all([
     sql.all<{ id: string; frontmatter: string }>('SELECT id, frontmatter FROM documents WHERE id IN ?', [old]),
-    removeRows(
-      sql,
-      'links',
-      'source',
-      old.filter((id) => !rows.keptLinks.includes(id)),
-    ),
+    removeRows(sql, 'links', 'source', relinked),
   ]);
   const before = new Map(stored.map(({ id, frontmatter }) => [id, frontmatter]));
-  const same = new Set(
+  const sameFields = new Set(
     rows.documents.filter(({ id, frontmatter }) => before.get(id) === frontmatter).map(({ id }) => id),
   );
+  const withNewFields = old.filter((id) => !sameFields.has(id));
   await Promise.all([
-    removeRows(
-      sql,
-      'fields',
-      'id',
-      old.filter((id) => !same.has(id)),
-    ),
-    addToIndexes(backend, sql, { ...rows, fields: rows.fields.filter(({ id }) => !same.has(id)) }),
+    removeRows(sql, 'fields', 'id', withNewFields),
+    addToIndexes(database, { ...rows, fields: rows.fields.filter(({ id }) => !sameFields.has(id)) }),
   ]);
 }
 
-export async function addToIndexes(backend: Backend, sql: Sql, rows: IndexRows): Promise<void> {
-  await Promise.all([
+export async function addToIndexes({ backend, sql }: Snapshot, rows: IndexRows): Promise<void> {
+  const addLinks = async () => {
+    for (const links of slices(rows.links, LINKS_PER_STATEMENT)) await sql.upsert('links', links);
+  };
+  await allDone([
     sql.upsert('documents', rows.documents),
     sql.upsert('fields', rows.fields),
-    sql.upsert('links', rows.links),
+    addLinks(),
     backend.search.add(sql, rows.search),
   ]);
 }

@@ -1,6 +1,6 @@
 import { versionOf } from '../../base/digest.js';
 import { rankOf } from '../../document/header/ordering.js';
-import { idOf, isDocumentKey } from '../../document/keys.js';
+import { isDocumentKey, MAX_KEY_BYTES, nameOf } from '../../document/keys.js';
 
 // Keeps a row of `fields` within what a PostgreSQL index entry can hold.
 const MAX_LENGTH = 100;
@@ -10,13 +10,21 @@ export function shortened(text: string): string {
   return text.length <= MAX_LENGTH ? text : text.slice(0, 20).toWellFormed() + versionOf(text);
 }
 
-export function indexedField(name: string, value: string): { name: string; value: string; rank: string } {
-  return { name: shortened(name), value: shortened(value), rank: rankOf(value) };
+/** PostgreSQL holds neither NUL nor half a surrogate pair in text. */
+export function storable(text: string): string {
+  return text.replaceAll('\0', '\ufffd').toWellFormed();
 }
 
-/** A link's target as the index holds it: a document's always ends in lower-case `.md`. */
-export function linkTarget(key: string): string {
+export function indexedField(name: string, value: string): { name: string; value: string; rank: string } {
+  const text = storable(value);
+  return { name: shortened(storable(name)), value: shortened(text), rank: rankOf(text) };
+}
+
+/** A link's target as the index holds it: the id of a document, or else a key. */
+export function indexedTarget(path: string): { target: string; to_document: number } {
+  const key = storable(path);
   // What is cut here is too long to be a key either way.
-  if (Buffer.byteLength(key) > 1024) return `${key.slice(0, 400).toWellFormed()}\\`;
-  return isDocumentKey(key) ? `${idOf(key)}.md` : key;
+  if (Buffer.byteLength(key) > MAX_KEY_BYTES)
+    return { target: `${key.slice(0, 400).toWellFormed()}\\`, to_document: 0 };
+  return { target: nameOf(key), to_document: Number(isDocumentKey(key)) };
 }

@@ -1,14 +1,33 @@
 import { SheafError } from '../../base/errors.js';
-import { FORMAT_VERSION } from '../schema.js';
+import { FORMAT_VERSION, INDEX_VERSION } from '../schema.js';
 
-/** Refuses a store that this release cannot read. A later format adds its migration from the one before here. */
-export function checkFormat(format: number): void {
-  if (format === FORMAT_VERSION) return;
-  throw new SheafError(
+/** The store must be migrated before anything else can use it. `Store` sees to that, and tries again. */
+export class OutdatedStore extends SheafError {
+  constructor() {
+    super('RUNTIME', 'the store must be migrated to this release');
+  }
+}
+
+function tooNew(what: string, found: number, supported: number): SheafError {
+  return new SheafError(
     'RUNTIME',
-    `the store has format ${format}, and this Sheaf reads format ${FORMAT_VERSION}; install a newer Sheaf`,
+    `the store has ${what} ${found}, and this Sheaf reads ${what} ${supported}; install a newer Sheaf`,
     {
-      details: { reason: 'unknown_format', format, supported: FORMAT_VERSION },
+      details: { reason: 'unknown_format', format: found, supported },
     },
   );
+}
+
+export function refuseUnknownFormat(format: number): void {
+  if (format < 1 || format > FORMAT_VERSION) throw tooNew('format', format, FORMAT_VERSION);
+}
+
+export function checkFormat(format: number): void {
+  refuseUnknownFormat(format);
+  if (format < FORMAT_VERSION) throw new OutdatedStore();
+}
+
+export function checkIndexVersion(version: number): void {
+  if (version > INDEX_VERSION) throw tooNew('index version', version, INDEX_VERSION);
+  if (version < INDEX_VERSION) throw new OutdatedStore();
 }

@@ -1,27 +1,24 @@
 import { SheafError } from '../../base/errors.js';
-import { settled } from '../../base/files.js';
-import { poll } from '../../base/waiting.js';
+import { poll, settled } from '../../base/waiting.js';
 import { type Backend, type Mutex, mutexTimeout, type Sql } from '../backend.js';
-import { checkFormat } from '../migrations/format.js';
-import { TABLE_NAMES } from '../schema.js';
+import { checkFormat, refuseUnknownFormat } from '../migrations/format.js';
 import type { Address } from './address.js';
-import { Connections, type Lock } from './connections.js';
+import { type AdvisoryLock, Connections, type Isolation } from './connections.js';
+import { eraseDeletedRows } from './erasing.js';
 import { Pieces } from './pieces.js';
 import { postgresSearch } from './search.js';
 import type { PostgresSql } from './sql.js';
-import { ensureTables } from './tables.js';
-
-export { readAddress, sameDatabase, saveAddress } from './address.js';
-export { isMigrating } from './tables.js';
+import { ensureTables, markAsCurrent, POSTGRES_DIALECT, POSTGRES_TABLES, readFormat } from './tables.js';
 
 export class PostgresBackend implements Backend {
   readonly adapter = 'postgres';
+  readonly dialect = POSTGRES_DIALECT;
   adapterVersion: string | undefined;
   readonly losesReplies = true;
   readonly search = postgresSearch;
   readonly large: Pieces;
   private readonly connections: Connections;
-  private readonly mutexes = new Set<Lock>();
+  private readonly mutexes = new Set<AdvisoryLock>();
 
   constructor(
     private readonly address: Address,
@@ -31,23 +28,24 @@ export class PostgresBackend implements Backend {
     this.large = new Pieces(this.connections);
   }
 
-  /** Makes the schema's tables unless it has them. */
-  createTables(): Promise<void> {
-    return this.connections.session((sql) => ensureTables(sql, this.address.schema));
+  /** Makes the schema's tables unless it has them, and returns their format. */
+  createTables(): Promise<number> {
+    return this.connections.committing((sql) => ensureTables(sql, this.address.schema));
   }
 
   read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    return this.transaction('BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY', async (sql) => {
+    return this.transaction('REPEATABLE READ READ ONLY', async (sql) => {
       const result = await work(sql);
-      // The next statement on this connection comes after it, so nothing has to wait for it.
-      void settled(sql.run('COMMIT'));
+      await sql.finish();
       return result;
     });
   }
 
   /** The lock is held to the commit, so revisions become visible in order. It does not keep readers out. */
   write<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    return this.transaction('BEGIN ISOLATION LEVEL READ COMMITTED; LOCK TABLE state IN EXCLUSIVE MODE', async (sql) => {
+    return this.transaction('READ COMMITTED', async (sql) => {
+      // The first statement is sent behind it, and reports its failure if it has one.
+      void settled(sql.run('LOCK TABLE state IN EXCLUSIVE MODE'));
       const result = await work(sql);
       this.checkMutexes();
       await sql.commit();
@@ -55,11 +53,23 @@ export class PostgresBackend implements Backend {
     });
   }
 
+  upgrade(work: (sql: Sql, format: number) => Promise<void>): Promise<void> {
+    return this.connections.committing(async (sql) => {
+      await sql.run('LOCK TABLE sheaf_format, state IN ACCESS EXCLUSIVE MODE');
+      const format = await readFormat(sql);
+      refuseUnknownFormat(format);
+      await work(sql, format);
+      await markAsCurrent(sql);
+    });
+  }
+
   async exclusive<Result>(mutex: Mutex, work: () => Promise<Result>): Promise<Result> {
-    let lock: Lock | undefined;
+    let lock: AdvisoryLock | undefined;
     // A waiter gives its connection back between tries, or the waiters could leave the holder none to work with.
-    const take = async () => (lock = await this.connections.tryLock(`sheaf:${this.address.schema}:${mutex}`));
-    await poll(this.timeoutMs, async () => (await take()) !== undefined);
+    await poll(this.timeoutMs, async () => {
+      lock = await this.connections.tryLock(`sheaf:${this.address.schema}:${mutex}`);
+      return lock !== undefined;
+    });
     if (!lock) throw mutexTimeout(mutex);
     this.mutexes.add(lock);
     try {
@@ -75,9 +85,12 @@ export class PostgresBackend implements Backend {
     return Promise.resolve([]);
   }
 
-  compact(erase: boolean): Promise<void> {
-    const tables = [...TABLE_NAMES.filter((table) => table !== 'state'), 'pieces', 'search'];
-    return this.connections.session((sql) => sql.run(`VACUUM (${erase ? 'FULL, ' : ''}ANALYZE) ${tables.join(', ')}`));
+  async compact(erase: boolean): Promise<void> {
+    if (erase) await eraseDeletedRows(this.connections, this.timeoutMs);
+    const tables = POSTGRES_TABLES.filter((table) => table !== 'state').map(
+      (table) => `"${this.address.schema}".${table}`,
+    );
+    await this.connections.runAlone(`VACUUM (ANALYZE, SKIP_LOCKED) ${tables.join(', ')}`);
   }
 
   async close(): Promise<void> {
@@ -85,12 +98,10 @@ export class PostgresBackend implements Backend {
     await this.connections.close();
   }
 
-  private transaction<Result>(begin: string, work: (sql: PostgresSql) => Promise<Result>): Promise<Result> {
-    return this.connections.session(async (sql) => {
+  private transaction<Result>(isolation: Isolation, work: (sql: PostgresSql) => Promise<Result>): Promise<Result> {
+    return this.connections.transaction(isolation, async (sql) => {
       this.checkMutexes();
       if (this.adapterVersion === undefined) await this.checkIdentity(sql);
-      // The first statement is sent behind it, and reports its failure if it has one.
-      void settled(sql.script(begin));
       return work(sql);
     });
   }

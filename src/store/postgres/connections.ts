@@ -1,85 +1,84 @@
-import pg from 'pg';
-import { codeOf } from '../../base/errors.js';
-import { backOff } from '../../base/waiting.js';
-import { type Address, checkAddress } from './address.js';
-import { offersNoTls, TOO_MANY_CONNECTIONS, translate } from './failures.js';
-import { watchForSilence } from './silence.js';
+import type pg from 'pg';
+import { settled, succeeds } from '../../base/waiting.js';
+import { type Address, checkSchemaName } from './address.js';
+import { Pool } from './pool.js';
+import { internalsOf, watchForSilence } from './silence.js';
 import { PostgresSql } from './sql.js';
-import { connectionStrings } from './tls.js';
 
-const POOL_SIZE = 8;
-const numbers = new pg.TypeOverrides();
-numbers.setTypeParser(pg.types.builtins.INT8, Number);
-
-/** An advisory lock on a connection of its own. */
-export interface Lock {
+/** An advisory lock, held by an open transaction on a connection of its own. */
+export interface AdvisoryLock {
   /** Its connection has failed, so another process may have it by now. */
   readonly lost: boolean;
   release(): Promise<void>;
 }
 
-/** The pool of one process. */
+export type Isolation = 'READ COMMITTED' | 'REPEATABLE READ READ ONLY';
+
+/**
+ * Transactions on one bundle's schema. Nothing rests on the state of a session: a pooler may give each transaction to
+ * another server connection, on which another bundle's was the last.
+ */
 export class Connections {
-  private readonly pool: pg.Pool;
-  private readonly plainUrl: string | undefined;
-  private readonly prepared = new WeakSet<pg.PoolClient>();
-  private sessions = 0;
+  private readonly pool: Pool;
+  private readonly isPooled = new WeakMap<pg.PoolClient, boolean>();
+  private inUse = 0;
 
   constructor(
     private readonly address: Address,
     private readonly timeoutMs: number,
   ) {
-    checkAddress(address);
-    const { first, plain } = connectionStrings(address.url);
-    this.plainUrl = plain;
-    this.pool = new pg.Pool({
-      connectionString: first,
-      max: POOL_SIZE,
-      connectionTimeoutMillis: Math.max(1000, timeoutMs),
-      fallback_application_name: 'sheaf',
-      allowExitOnIdle: true,
-      keepAlive: true,
-      keepAliveInitialDelayMillis: 10_000,
-      pipeline: true,
-      types: numbers,
+    this.pool = new Pool(address.url, timeoutMs);
+    checkSchemaName(address.schema);
+  }
+
+  /** The work ends the transaction, with `commit` or `finish`. If it fails first, the transaction is rolled back. */
+  transaction<Result>(isolation: Isolation, work: (sql: PostgresSql) => Promise<Result>): Promise<Result> {
+    return this.lend((sql) => {
+      // The first statement is sent behind it, and reports its failure if it has one.
+      void settled(sql.script(this.begin(isolation)));
+      return work(sql);
     });
-    // The pool drops an idle connection that fails, and the next call opens another.
-    this.pool.on('error', () => undefined);
-    // A connection that fails while in use also fails its statements, which is where that is reported.
-    this.pool.on('connect', (client) => client.on('error', () => undefined));
   }
 
-  /** Lends a connection. A transaction that the work leaves open by failing is rolled back. */
-  async session<Result>(work: (sql: PostgresSql) => Promise<Result>): Promise<Result> {
-    const client = await this.connect();
-    let broken = false;
-    this.sessions++;
-    try {
-      return await this.use(client, work);
-    } catch (error) {
-      broken = !(await succeeds(this.use(client, (sql) => sql.run('ROLLBACK'))));
-      throw error;
-    } finally {
-      this.sessions--;
-      client.release(broken);
-    }
+  /** A transaction that is committed when the work is done. */
+  committing<Result>(work: (sql: PostgresSql) => Promise<Result>): Promise<Result> {
+    return this.transaction('READ COMMITTED', async (sql) => {
+      const result = await work(sql);
+      await sql.run('COMMIT');
+      return result;
+    });
   }
 
-  /** Takes the lock of that name, unless another connection has it. */
-  async tryLock(name: string): Promise<Lock | undefined> {
+  /** For a statement that cannot be in a transaction. It must name its schema itself. */
+  runAlone(statement: string): Promise<void> {
+    return this.lend(async (sql) => void (await sql.script(statement)));
+  }
+
+  /** Takes the lock of that name, unless another connection has it. Names are Sheaf's own, and need no escaping. */
+  async tryLock(name: string): Promise<AdvisoryLock | undefined> {
     const client = await this.connect();
-    const call = (action: string) =>
-      this.use(client, (sql) => sql.get<{ done: boolean }>(`SELECT ${action}(hashtextextended(?, 0)) AS done`, [name]));
-    const taken = await call('pg_try_advisory_lock').catch((error: unknown) => {
+    const end = async () => client.release(!(await succeeds(this.use(client, (sql) => sql.script('ROLLBACK')))));
+    // As a script it keeps no snapshot while the transaction stands idle.
+    const take = `${this.begin('READ COMMITTED')};
+      SELECT set_config(name, '0', true) FROM unnest('{idle_in_transaction_session_timeout,transaction_timeout}'::text[]) AS name
+        WHERE current_setting(name, true) IS NOT NULL;
+      SELECT 1 WHERE pg_try_advisory_xact_lock(hashtextextended('${name}', 0))`;
+    const taken = await this.use(client, (sql) => sql.script(take)).catch((error: unknown) => {
       client.release(true);
       throw error;
     });
-    if (!taken?.done) return void client.release();
-    const lose = () => void (lock.lost = true);
+    if (taken.length === 0) {
+      await end();
+      return undefined;
+    }
+    const lose = () => {
+      lock.lost = true;
+    };
     const lock = {
       lost: false,
-      async release() {
-        client.off('error', lose).release(!(await succeeds(call('pg_advisory_unlock'))));
+      release() {
+        client.off('error', lose);
+        return end();
       },
     };
     client.on('error', lose);
@@ -87,12 +86,33 @@ export class Connections {
   }
 
   close(): Promise<void> {
-    return this.pool.ending ? Promise.resolve() : this.pool.end();
+    return this.pool.close();
+  }
+
+  private async lend<Result>(work: (sql: PostgresSql) => Promise<Result>): Promise<Result> {
+    const client = await this.connect();
+    let broken = false;
+    this.inUse++;
+    try {
+      return await this.use(client, work);
+    } catch (error) {
+      broken = !(await succeeds(this.use(client, (sql) => sql.script('ROLLBACK'))));
+      throw error;
+    } finally {
+      this.inUse--;
+      client.release(broken);
+    }
   }
 
   private async use<Result>(client: pg.PoolClient, work: (sql: PostgresSql) => Promise<Result>): Promise<Result> {
-    const sql = new PostgresSql(client);
-    const stopWatching = watchForSilence(client, this.timeoutMs, this.pool.options);
+    const isPooled = this.isPooled.get(client) ?? true;
+    const sql = new PostgresSql(client, isPooled);
+    const stopWatching = watchForSilence(
+      client,
+      this.timeoutMs,
+      (config) => this.pool.newClient(config),
+      this.isPooled.get(client) === true,
+    );
     try {
       return await work(sql);
     } finally {
@@ -102,31 +122,17 @@ export class Connections {
   }
 
   private async connect(): Promise<pg.PoolClient> {
-    const client = await this.checkOut();
-    if (this.prepared.has(client)) return client;
-    await this.use(client, (sql) => sql.script(this.settings())).catch((error: unknown) => {
-      client.release(true);
-      throw error;
-    });
-    this.prepared.add(client);
+    const client = await this.pool.checkOut(() => this.inUse > 0);
+    if (this.isPooled.has(client)) return client;
+    const server = await this.use(client, (sql) => sql.get<{ pid: number }>('SELECT pg_backend_pid() AS pid')).catch(
+      (error: unknown) => {
+        client.release(true);
+        throw error;
+      },
+    );
+    // A pooler greets its clients with a process id of its own making.
+    this.isPooled.set(client, server?.pid !== internalsOf(client).processID);
     return client;
-  }
-
-  private async checkOut(): Promise<pg.PoolClient> {
-    const { pool, plainUrl } = this;
-    const deadline = Date.now() + this.timeoutMs;
-    for (let attempt = 0; ; attempt++) {
-      const url = pool.options.connectionString;
-      try {
-        return await pool.connect();
-      } catch (error) {
-        const isFull = codeOf(error) === TOO_MANY_CONNECTIONS;
-        if (plainUrl !== undefined && url !== plainUrl && offersNoTls(error)) pool.options.connectionString = plainUrl;
-        // A full server is no reason to fail while one of our own connections will come free.
-        else if (isFull && this.sessions + pool.idleCount > 0 && Date.now() < deadline) await backOff(attempt, 10, 200);
-        else throw translate(error);
-      }
-    }
   }
 
   /**
@@ -134,17 +140,19 @@ export class Connections {
    * server free the locks of a machine that has vanished within half a minute, and not after two hours.
    * A plan is kept while its table grows, so one that scans a table because it is small must not be made.
    */
-  private settings(): string {
-    return `SET search_path = "${this.address.schema}"; SET lock_timeout = ${Math.max(1, Math.ceil(this.timeoutMs))};
-      SET enable_seqscan = off; SET jit = off; SET client_min_messages = error; SET bytea_output = hex;
-      SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4;
-      SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
+  private begin(isolation: Isolation): string {
+    const settings = [
+      `search_path = "${this.address.schema}"`,
+      `lock_timeout = ${Math.max(1, Math.ceil(this.timeoutMs))}`,
+      ...['enable_seqscan = off', 'jit = off', 'client_min_messages = error', 'bytea_output = hex'],
+    ];
+    if (isolation !== 'READ COMMITTED') return `BEGIN ISOLATION LEVEL ${isolation}${local(settings)}`;
+    const keepalives = ['tcp_keepalives_idle = 10', 'tcp_keepalives_interval = 5', 'tcp_keepalives_count = 4'];
+    return `BEGIN ISOLATION LEVEL ${isolation}${local([...settings, ...keepalives])};
+      SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`;
   }
 }
 
-function succeeds(work: Promise<unknown>): Promise<boolean> {
-  return work.then(
-    () => true,
-    () => false,
-  );
+function local(settings: readonly string[]): string {
+  return settings.map((setting) => `; SET LOCAL ${setting}`).join('');
 }

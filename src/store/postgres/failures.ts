@@ -1,4 +1,5 @@
-import { codeOf, type ErrorCode, SheafError } from '../../base/errors.js';
+import pg from 'pg';
+import { codeOf, type ErrorCode, messageOf, SheafError, SystemFailure } from '../../base/errors.js';
 
 export const TOO_MANY_CONNECTIONS = '53300';
 
@@ -18,32 +19,36 @@ const OTHER_SERVER_FAILURE: Failure = [/^/, 'RUNTIME', 'database', 'PostgreSQL f
 
 /** By Node's code and the driver's message, since the driver gives its own errors no code. */
 const CLIENT_FAILURES: Failure[] = [
-  [/^(?:ERR_INVALID_URL|ERR_SOCKET_BAD_PORT|URIError)/, 'USAGE', 'url', 'the database URL cannot be read'],
   [/^(?:ECONN|ENOTFOUND|EAI_|ENOENT)/, 'TRANSIENT', 'unavailable', 'PostgreSQL cannot be reached'],
   [/password|SASL/i, 'AUTH_REQUIRED', 'credentials', 'PostgreSQL needs a password'],
   // A server that cannot start another process says so in place of its answer about TLS.
   [/error establishing an SSL/, 'TRANSIENT', 'unavailable', 'PostgreSQL cannot take the call now'],
-  [/certificate|CERT|SSL|TLS/, 'RUNTIME', 'tls', 'the connection to PostgreSQL cannot be secured'],
+  [/certificate|CERT|CRL|SSL|TLS/, 'RUNTIME', 'tls', 'the connection to PostgreSQL cannot be secured'],
   [/timeout|TIMEDOUT/, 'TRANSIENT', 'timeout', 'timed out waiting for PostgreSQL'],
 ];
 const OTHER_CLIENT_FAILURE: Failure = [/^/, 'TRANSIENT', 'unavailable', 'PostgreSQL cannot be reached'];
 
 /** Whether the server turned the statement down and carried on, so that it is known to have had no effect. */
 export function isRefusal(error: unknown): boolean {
-  return (error as { severity?: unknown }).severity === 'ERROR';
+  return error instanceof pg.DatabaseError && error.severity === 'ERROR';
 }
 
 export function offersNoTls(error: unknown): boolean {
-  return (error as Error).message === 'The server does not support SSL connections';
+  return messageOf(error) === 'The server does not support SSL connections';
+}
+
+/** Whether the server might let in the same user with TLS where this was without, or the other way round. */
+export function mayDependOnTls(error: unknown): boolean {
+  return codeOf(error)?.startsWith('28') === true || translate(error).details.reason === 'tls';
 }
 
 export function translate(error: unknown): SheafError {
   if (error instanceof SheafError) return error;
-  const { name, message: said } = error as Error;
-  const label = codeOf(error) ?? name;
+  const said = messageOf(error);
+  const label = codeOf(error) ?? 'Error';
   const [, code, reason, message] =
-    'severity' in (error as object)
+    error instanceof pg.DatabaseError
       ? (SERVER_FAILURES.find(([pattern]) => pattern.test(label)) ?? OTHER_SERVER_FAILURE)
       : (CLIENT_FAILURES.find(([pattern]) => pattern.test(`${label} ${said}`)) ?? OTHER_CLIENT_FAILURE);
-  return new SheafError(code, `${message}: ${said || label}`, { details: { reason }, cause: error });
+  return new SystemFailure(code, `${message}: ${said || label}`, { details: { reason }, cause: error });
 }

@@ -1,9 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import type { Chunks } from '../../base/bytes.js';
 import { SheafError } from '../../base/errors.js';
-import { settled } from '../../base/files.js';
-import type { Chunks, LargeContent, Sql, Upload } from '../backend.js';
+import { settled, succeeds } from '../../base/waiting.js';
+import type { LargeContent, Sql, Upload } from '../backend.js';
 import { countOf } from '../queries/fragments.js';
-import type { Connections, Lock } from './connections.js';
+import type { AdvisoryLock, Connections } from './connections.js';
 
 export const CREATE_PIECES_TABLE = `
 CREATE TABLE pieces (owner text COLLATE "C" NOT NULL, ordinal bigint NOT NULL, bytes bytea NOT NULL, PRIMARY KEY (owner, ordinal));
@@ -19,7 +20,7 @@ const INSERT_PIECE = "INSERT INTO pieces SELECT ?, ?, ? FROM set_config('synchro
 /** A lock that shows that a process with uploads under way is alive. */
 interface Presence {
   name: string;
-  lock: Promise<Lock | undefined>;
+  lock: Promise<AdvisoryLock | undefined>;
   uploads: number;
 }
 
@@ -37,7 +38,10 @@ export class Pieces implements LargeContent {
     const staged = `upload:${presence.name}:${randomUUID()}`;
     let placedAs: string | undefined;
     let discarding: Promise<void> | undefined;
-    const discard = () => (discarding ??= this.remove(staged).then(() => this.leave(presence)));
+    const discard = () => {
+      discarding ??= this.removeStaged(staged).then(() => this.leave(presence));
+      return discarding;
+    };
     const count = await this.send(staged, chunks).catch(async (error: unknown) => {
       await discard();
       throw error;
@@ -66,7 +70,7 @@ export class Pieces implements LargeContent {
           "SELECT encode(bytes, 'base64') AS bytes FROM pieces WHERE owner IN (?, ?) AND ordinal = ?",
           [owner, otherOwner, ordinal],
         );
-      return settled(sql ? query(sql) : this.connections.session(query));
+      return settled(sql ? query(sql) : this.connections.committing(query));
     };
     const buffer = Buffer.allocUnsafeSlow(PIECE_BYTES);
     let next = fetch(0);
@@ -76,12 +80,17 @@ export class Pieces implements LargeContent {
     }
   }
 
+  remove(sql: Sql, owners: readonly string[]): Promise<void> {
+    return sql.run('DELETE FROM pieces WHERE owner IN ?', [owners]);
+  }
+
   sweep(sql: Sql): Promise<void> {
     return sql.run(
       `DELETE FROM pieces WHERE owner IN (
          SELECT owner FROM (SELECT DISTINCT owner FROM pieces) AS owners
          WHERE CASE WHEN owner LIKE 'upload:%' THEN pg_try_advisory_xact_lock(hashtextextended(split_part(owner, ':', 2), 0))
-           ELSE NOT EXISTS (SELECT 1 FROM contents WHERE version = owner) END)`,
+           ELSE NOT EXISTS (SELECT 1 FROM contents WHERE version = owner)
+             OR EXISTS (SELECT 1 FROM differences WHERE version = owner) END)`,
     );
   }
 
@@ -97,7 +106,7 @@ export class Pieces implements LargeContent {
       for await (const piece of piecesOf(chunks)) {
         await sending;
         const row = [owner, count++, piece];
-        sending = settled(this.connections.session((sql) => sql.run(INSERT_PIECE, row)));
+        sending = settled(this.connections.committing((sql) => sql.run(INSERT_PIECE, row)));
       }
     } finally {
       await Promise.allSettled([sending]);
@@ -107,16 +116,15 @@ export class Pieces implements LargeContent {
   }
 
   /** Where the database is out of reach, a later sweep removes the pieces. */
-  private async remove(owner: string): Promise<void> {
-    await Promise.allSettled([
-      this.connections.session((sql) => sql.run('DELETE FROM pieces WHERE owner = ?', [owner])),
-    ]);
+  private async removeStaged(owner: string): Promise<void> {
+    await succeeds(this.connections.committing((sql) => this.remove(sql, [owner])));
   }
 
   /** All uploads of a process share one presence, and so one connection, for as long as that lasts. */
   private async arrive(): Promise<Presence> {
     const name = randomUUID();
-    const presence = (this.presence ??= { name, lock: this.connections.tryLock(name), uploads: 0 });
+    this.presence ??= { name, lock: this.connections.tryLock(name), uploads: 0 };
+    const { presence } = this;
     presence.uploads++;
     try {
       if (!(await presence.lock)?.lost) return presence;
@@ -129,14 +137,16 @@ export class Pieces implements LargeContent {
   }
 
   private async leave(presence: Presence): Promise<void> {
-    if (--presence.uploads === 0) await this.end(presence);
+    presence.uploads--;
+    if (presence.uploads === 0) await this.end(presence);
   }
 
   private async end(presence: Presence): Promise<void> {
     if (this.presence !== presence) return;
     this.presence = undefined;
     // A lock that was never taken has already failed its uploads.
-    await (await presence.lock.catch(() => undefined))?.release();
+    const lock = await presence.lock.catch(() => undefined);
+    await lock?.release();
   }
 }
 
@@ -149,9 +159,11 @@ async function* piecesOf(chunks: Chunks): AsyncGenerator<Buffer> {
       const part = chunk.subarray(taken, taken + PIECE_BYTES - filled);
       filling.set(part, filled);
       taken += part.length;
-      if ((filled += part.length) < PIECE_BYTES) continue;
+      filled += part.length;
+      if (filled < PIECE_BYTES) continue;
       yield filling;
-      [filling, spare, filled] = [spare, filling, 0];
+      [filling, spare] = [spare, filling];
+      filled = 0;
     }
   }
   if (filled > 0) yield filling.subarray(0, filled);

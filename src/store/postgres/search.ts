@@ -1,12 +1,14 @@
 import { type Term, wordsOf } from '../../document/search/words.js';
+import { inPieces } from '../../document/text.js';
 import type { SearchEntry, SearchIndex } from '../backend.js';
 import { allOf, countOf, fragment } from '../queries/fragments.js';
 
 // A tsvector loses word positions in long texts, so it only finds candidates; phrases are matched on the words themselves.
-export const CREATE_SEARCH_TABLES = `
-CREATE TABLE search (id text COLLATE "C" PRIMARY KEY, title text NOT NULL, body text NOT NULL, lexemes tsvector NOT NULL);
-CREATE INDEX search_1 ON search USING gin (lexemes);
-`;
+const RECREATE = [
+  'DROP TABLE IF EXISTS search',
+  'CREATE TABLE search (id text COLLATE "C" PRIMARY KEY, title text NOT NULL, body text NOT NULL, lexemes tsvector NOT NULL)',
+  'CREATE INDEX search_1 ON search USING gin (lexemes)',
+];
 
 const MAX_LEXEME_LENGTH = 100;
 const MAX_VECTOR_CHARACTERS = 200_000;
@@ -23,9 +25,20 @@ function lexeme(word: string): string {
 }
 
 function rowOf({ id, title, body }: SearchEntry): [id: string, title: string, body: string, lexemes: string] {
-  const [titleWords, bodyWords] = [wordsOf(title), wordsOf(body)];
-  const lexemes = [...new Set(titleWords.concat(bodyWords))].map(lexeme).join(' ');
-  return [id, spaced(titleWords), spaced(bodyWords), lexemes.length > MAX_VECTOR_CHARACTERS ? ANY_WORD : lexemes];
+  const lexemes = new Set<string>();
+  let characters = 0;
+  const wordsAfterSpaces = (piece: string) => {
+    const words = wordsOf(piece);
+    for (const word of words) {
+      if (characters > MAX_VECTOR_CHARACTERS || lexemes.has(lexeme(word))) continue;
+      lexemes.add(lexeme(word));
+      characters += lexeme(word).length + 1;
+    }
+    return words.length === 0 ? '' : ` ${words.join(' ')}`;
+  };
+  const spacedTitle = `${inPieces(title, wordsAfterSpaces)} `;
+  const spacedBody = `${inPieces(body, wordsAfterSpaces)} `;
+  return [id, spacedTitle, spacedBody, characters > MAX_VECTOR_CHARACTERS ? ANY_WORD : [...lexemes].join(' ')];
 }
 
 function needle({ words, prefix }: Term): string {
@@ -33,6 +46,10 @@ function needle({ words, prefix }: Term): string {
 }
 
 export const postgresSearch: SearchIndex = {
+  async recreate(sql) {
+    for (const statement of RECREATE) await sql.run(statement);
+  },
+
   remove: (sql, ids) => sql.run('DELETE FROM search WHERE id IN ?', [ids]),
 
   add(sql, entries) {

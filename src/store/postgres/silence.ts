@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import pg from 'pg';
+import type pg from 'pg';
 import { codeOf } from '../../base/errors.js';
 import { TOO_MANY_CONNECTIONS } from './failures.js';
 
@@ -12,18 +12,31 @@ interface ClientInternals {
   readyForQuery: boolean;
 }
 
+export function internalsOf(client: pg.PoolClient): ClientInternals {
+  return client as unknown as ClientInternals;
+}
+
+type NewClient = (config: pg.ClientConfig) => pg.Client;
+
 /**
  * Ends a connection whose server has gone silent. A long statement is silent too, so before giving up this asks the
- * server, on a new connection, whether it is still working on one. Returns the function that stops the watch.
+ * server, on a new connection, whether it is still working on one. Behind a pooler there is no telling
+ * which process to ask about, so any answer will do. Returns the function that stops the watch.
  */
-export function watchForSilence(client: pg.PoolClient, timeoutMs: number, config: pg.ClientConfig): () => void {
-  const internals = client as unknown as ClientInternals;
+export function watchForSilence(
+  client: pg.PoolClient,
+  timeoutMs: number,
+  newClient: NewClient,
+  isPooled: boolean,
+): () => void {
+  const internals = internalsOf(client);
   const socket = internals.connection.stream;
   const limit = Math.max(1000, timeoutMs);
   let watching = true;
   const investigate = async () => {
     const received = socket.bytesRead;
-    const abandoned = !internals.readyForQuery && !(await isWorking(internals.processID, config));
+    const abandoned =
+      !internals.readyForQuery && !(await isWorking(isPooled ? undefined : internals.processID, newClient));
     if (!watching) return;
     if (abandoned && socket.bytesRead === received) socket.destroy(new Error('timeout: the server went silent'));
     else socket.setTimeout(limit);
@@ -36,17 +49,17 @@ export function watchForSilence(client: pg.PoolClient, timeoutMs: number, config
   };
 }
 
-async function isWorking(processId: number, config: pg.ClientConfig): Promise<boolean> {
+async function isWorking(processId: number | undefined, newClient: NewClient): Promise<boolean> {
   let probe: pg.Client | undefined;
   try {
-    probe = new pg.Client({ ...config, connectionTimeoutMillis: PROBE_TIMEOUT_MS, query_timeout: PROBE_TIMEOUT_MS });
+    probe = newClient({ connectionTimeoutMillis: PROBE_TIMEOUT_MS, query_timeout: PROBE_TIMEOUT_MS });
     await probe.on('error', () => undefined).connect();
     const { rowCount } = await probe.query(
       `SELECT 1 FROM pg_stat_activity
        WHERE pid = $1 AND state IN ('active', 'disabled') AND wait_event_type IS DISTINCT FROM 'Client'`,
-      [processId],
+      [processId ?? 0],
     );
-    return rowCount === 1;
+    return processId === undefined || rowCount === 1;
   } catch (error) {
     // A server that is full is not silent.
     return codeOf(error) === TOO_MANY_CONNECTIONS;

@@ -1,5 +1,7 @@
 import type pg from 'pg';
+import { versionOf } from '../../base/digest.js';
 import { outcomeUnknown, SheafError } from '../../base/errors.js';
+import { settled } from '../../base/waiting.js';
 import type { Parameter, Sql } from '../backend.js';
 import { baseType, onConflict, type Row, type TableName, TABLES } from '../schema.js';
 import { isRefusal, translate } from './failures.js';
@@ -8,7 +10,7 @@ const ARRAY_TYPES = { text: 'text[]', integer: 'bigint[]', bytes: 'bytea[]' };
 const MAX_NAMED_STATEMENTS = 300;
 const statements = new Map<string, { name?: string; text: string }>();
 
-/** Numbers the parameters, and names the statement so that each connection parses it once. */
+/** Numbers the parameters, and names the statement after its text, so that each connection parses it once. */
 function statementFor(source: string): { name?: string; text: string } {
   const known = statements.get(source);
   if (known) return known;
@@ -18,7 +20,7 @@ function statementFor(source: string): { name?: string; text: string } {
     .replaceAll('IN ?', '= ANY(?)')
     .replaceAll('?', () => `$${++count}`);
   if (statements.size >= MAX_NAMED_STATEMENTS) return { text };
-  const statement = { name: `s${statements.size}`, text };
+  const statement = { name: `sheaf_${versionOf(text).slice(-32)}`, text };
   statements.set(source, statement);
   return statement;
 }
@@ -29,10 +31,19 @@ export class PostgresSql implements Sql {
   private failure: SheafError | undefined;
   private ended = false;
 
-  constructor(private readonly client: pg.ClientBase) {}
+  constructor(
+    private readonly client: pg.ClientBase,
+    private readonly isPooled: boolean,
+  ) {}
 
   all<Result>(text: string, parameters: readonly Parameter[] = []): Promise<Result[]> {
-    return this.send({ ...statementFor(text), values: [...parameters] }) as Promise<Result[]>;
+    const statement = statementFor(text);
+    // A named statement belongs to one server connection, which a pooler does not keep.
+    return this.send({
+      ...statement,
+      name: this.isPooled ? undefined : statement.name,
+      values: [...parameters],
+    }) as Promise<Result[]>;
   }
 
   async get<Result>(text: string, parameters?: readonly Parameter[]): Promise<Result | undefined> {
@@ -51,9 +62,15 @@ export class PostgresSql implements Sql {
     await this.all(`INSERT INTO ${table} SELECT * FROM unnest(${arrays}) ${onConflict(table)}`, values as Parameter[]);
   }
 
-  /** Several statements with no parameters, in one round trip. */
-  async script(text: string): Promise<void> {
-    await this.send({ text });
+  /** Several statements with no parameters, in one round trip. Returns the rows of the last. */
+  script(text: string): Promise<unknown[]> {
+    return this.send({ text });
+  }
+
+  /** Ends a transaction that has only read. Unless a pooler is in between, the next can be sent right behind it. */
+  async finish(): Promise<void> {
+    const ending = settled(this.run('COMMIT'));
+    if (this.isPooled) await ending;
   }
 
   /** Only the server's own refusal shows that a commit did not land. */
@@ -73,9 +90,12 @@ export class PostgresSql implements Sql {
   private async send(query: pg.QueryConfig): Promise<unknown[]> {
     if (this.ended) throw new SheafError('RUNTIME', 'the transaction has ended');
     try {
-      return (await this.client.query(query)).rows as unknown[];
+      // A script gives a result for each of its statements.
+      const results = [await this.client.query<object>(query)].flat();
+      return results.at(-1)?.rows ?? [];
     } catch (error) {
-      throw (this.failure ??= translate(error));
+      this.failure ??= translate(error);
+      throw this.failure;
     }
   }
 }

@@ -1,38 +1,61 @@
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { usage } from '../../base/errors.js';
-import { splitUrl } from './address.js';
+import type { ConnectionOptions as TlsOptions } from 'node:tls';
+import { badUrl, type ConnectionOptions } from './url.js';
 
 const MODES = ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'];
-const FILES = { sslrootcert: 'root.crt', sslcert: 'postgresql.crt', sslkey: 'postgresql.key' };
+const USUAL_FILES = {
+  sslrootcert: 'root.crt',
+  sslcrl: 'root.crl',
+  sslcert: 'postgresql.crt',
+  sslkey: 'postgresql.key',
+};
 
-/**
- * Gives `sslmode` and its files the meaning that they have for psql. By itself `pg` reads only some of their
- * variables, takes `require` for `verify-full`, and never falls back. `plain` is for a server that offers no TLS,
- * where the mode allows that.
- */
-export function connectionStrings(url: string): { first: string; plain?: string } {
-  const { base, options } = splitUrl(url);
-  // eslint-disable-next-line no-restricted-globals -- `pg` takes all other PG* variables from there itself.
-  const setting = (name: string) => options.get(name) ?? (process.env[`PG${name.toUpperCase()}`] || undefined);
-  const systemRoots = setting('sslrootcert') === 'system';
-  const mode =
-    setting('sslmode') ?? (systemRoots ? 'verify-full' : options.get('ssl') === 'true' ? 'require' : 'prefer');
-  if (!MODES.includes(mode)) throw usage(`sslmode must be one of ${MODES.join(', ')}`);
-  if (systemRoots && mode !== 'verify-full') throw usage('sslrootcert=system goes with sslmode=verify-full');
-  for (const [name, file] of Object.entries(FILES)) {
-    const usual = `${homedir()}/.postgresql/${file}`;
-    const path = setting(name) ?? (existsSync(usual) ? usual : undefined);
-    if (path === undefined || path === 'system' || mode === 'disable') options.delete(name);
-    else if (existsSync(path)) options.set(name, path);
-    else throw usage(`${name} names ${path}, which does not exist`);
-  }
-  if (mode === 'verify-ca' && !options.has('sslrootcert')) throw usage('sslmode=verify-ca needs sslrootcert');
-  options.set('uselibpqcompat', 'true');
-  const withMode = (sslmode: string) => {
-    options.set('sslmode', sslmode);
-    return `${base}?${options.toString()}`;
+/** The ways to connect that `sslmode` allows, in the order in which `psql` tries them. False is without TLS. */
+export function tlsAttempts(options: ConnectionOptions): (TlsOptions | false)[] {
+  const usesSystemRoots = options.sslrootcert === 'system';
+  const mode = options.sslmode ?? (usesSystemRoots ? 'verify-full' : 'prefer');
+  if (!MODES.includes(mode)) throw badUrl(`sslmode must be one of ${MODES.join(', ')}`);
+  if (usesSystemRoots && mode !== 'verify-full') throw badUrl('sslrootcert=system goes with sslmode=verify-full');
+  const isUnixSocket = options.host.startsWith('/');
+  if (mode === 'disable' || isUnixSocket) return [false];
+
+  const tls = tlsOptions(options, mode);
+  if (mode === 'allow') return [false, tls];
+  return mode === 'prefer' ? [tls, false] : [tls];
+}
+
+function tlsOptions(options: ConnectionOptions, mode: string): TlsOptions {
+  const read = (name: keyof typeof USUAL_FILES) => {
+    const usual = `${homedir()}/.postgresql/${USUAL_FILES[name]}`;
+    const path = options[name] ?? (existsSync(usual) ? usual : undefined);
+    if (path === undefined || path === 'system') return undefined;
+    if (!existsSync(path)) throw badUrl(`${name} names ${path}, which does not exist`);
+    return readFileSync(path, 'utf8');
   };
-  const optional = mode === 'allow' || mode === 'prefer';
-  return optional ? { first: withMode('prefer'), plain: withMode('disable') } : { first: withMode(mode) };
+  const ca = read('sslrootcert');
+  if (mode === 'verify-ca' && ca === undefined) throw badUrl('sslmode=verify-ca needs sslrootcert');
+  const verifies = ca !== undefined || mode === 'verify-full';
+  if (options.sslcrl !== undefined && !verifies) throw badUrl('sslcrl needs sslrootcert, or sslmode=verify-full');
+  const minVersion = (['TLSv1.2', 'TLSv1.3'] as const).find((version) => version === options.ssl_min_protocol_version);
+  if (!minVersion && options.ssl_min_protocol_version)
+    throw badUrl('ssl_min_protocol_version must be TLSv1.2 or TLSv1.3');
+  return {
+    host: options.host,
+    ca,
+    crl: revocationLists(read('sslcrl')),
+    cert: read('sslcert'),
+    key: read('sslkey'),
+    passphrase: options.sslpassword,
+    rejectUnauthorized: verifies,
+    ...(minVersion && { minVersion }),
+    ...(mode !== 'verify-full' && { checkServerIdentity: () => undefined }),
+  };
+}
+
+/** Node reads only the first list of a text. */
+function revocationLists(pem: string | undefined): string[] | undefined {
+  const lists = pem?.match(/-----BEGIN X509 CRL-----[^-]+-----END X509 CRL-----/g);
+  if (lists === null) throw badUrl('sslcrl names a file with no revocation list in PEM form');
+  return lists;
 }

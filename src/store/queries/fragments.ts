@@ -11,8 +11,12 @@ export function allOf(conditions: readonly Fragment[]): Fragment {
   };
 }
 
+export function anyOf(conditions: readonly Fragment[]): Fragment {
+  return { ...allOf(conditions), text: conditions.map(({ text }) => `(${text})`).join(' OR ') };
+}
+
 /** Sorts after every text that starts with the prefix. */
-export function afterPrefix(prefix: string): string {
+function afterPrefix(prefix: string): string {
   return `${prefix}\u{10ffff}\u{10ffff}`;
 }
 
@@ -26,4 +30,9 @@ export function startsWith(column: string, ...prefixes: (string | undefined)[]):
 /** `from` is what follows FROM. */
 export async function countOf(sql: Sql, from: string, parameters: readonly Parameter[] = []): Promise<number> {
   return (await sql.get<{ count: number }>(`SELECT count(*) AS count FROM ${from}`, parameters))?.count ?? 0;
+}
+
+export function countWhere(sql: Sql, table: string, conditions: readonly Fragment[]): Promise<number> {
+  const { text, parameters } = allOf(conditions);
+  return countOf(sql, `${table} WHERE ${text}`, parameters);
 }

@@ -1,6 +1,8 @@
-import { idOf, isDocumentKey } from '../../document/keys.js';
-import type { Sql } from '../backend.js';
+import { spellingsOf } from '../../document/keys.js';
+import type { Queryable } from '../backend.js';
 import type { Row } from '../schema.js';
+import type { Snapshot } from '../snapshot.js';
+import { allOf, countOf, fragment, startsWith } from './fragments.js';
 
 /** A state that a key has had. */
 export interface PastState {
@@ -10,37 +12,39 @@ export interface PastState {
   content_type: string;
 }
 
-/** The keys under which one object's history may be filed. */
-export function spellingsOf(key: string): string[] {
-  return isDocumentKey(key) ? ['md', 'MD', 'Md', 'mD'].map((ending) => `${idOf(key)}.${ending}`) : [key];
-}
+export type HistoryEntry = Row<'history'>;
+
+const WITH_REVISIONS = 'history AS h JOIN revisions AS r ON r.revision = h.revision';
+/** Who made a change that is selected as `h`, beside its revision as `r`. */
+export const ACTOR_COLUMN = 'coalesce(h.author, r.actor) AS actor';
 
 /** The last change to a key at or before a revision. */
 export async function changeAt(
-  sql: Sql,
+  { sql }: Queryable,
   key: string,
   revision = Number.MAX_SAFE_INTEGER,
-): Promise<Row<'history'> | undefined> {
+): Promise<HistoryEntry | undefined> {
   const rows = await Promise.all(
     spellingsOf(key).map((spelling) =>
-      sql.get<Row<'history'>>('SELECT * FROM history WHERE key = ? AND revision <= ? ORDER BY revision DESC LIMIT 1', [
+      sql.get<HistoryEntry>('SELECT * FROM history WHERE key = ? AND revision <= ? ORDER BY revision DESC LIMIT 1', [
         spelling,
         revision,
       ]),
     ),
   );
   const found = rows.filter((row) => row !== undefined);
+  // One revision may remove one spelling and add another, which is then the later change.
   return found.sort((a, b) => b.revision - a.revision || Number(a.version === null) - Number(b.version === null))[0];
 }
 
 /** What a key held at a revision; or a version that it has had, in its history or as a side of a conflict. */
-export async function pastState(sql: Sql, key: string, at: string | number): Promise<PastState | undefined> {
+export async function pastState(database: Queryable, key: string, at: string | number): Promise<PastState | undefined> {
   if (typeof at === 'number') {
-    const row = await changeAt(sql, key, at);
-    return row?.version ? (row as PastState) : undefined;
+    const row = await changeAt(database, key, at);
+    return row?.version ? { ...row, version: row.version, content_type: row.content_type ?? '' } : undefined;
   }
   const find = (table: string) =>
-    sql.get<PastState>(
+    database.sql.get<PastState>(
       `SELECT key, version, revision, content_type FROM ${table} WHERE key IN ? AND version = ? ORDER BY revision DESC LIMIT 1`,
       [spellingsOf(key), at],
     );
@@ -48,9 +52,13 @@ export async function pastState(sql: Sql, key: string, at: string | number): Pro
 }
 
 /** Where a key that is gone has moved to, through any number of moves, if it is still there. */
-export async function lastMove(sql: Sql, key: string): Promise<{ key: string; revision: number } | undefined> {
+export async function lastMove(
+  database: Queryable,
+  key: string,
+): Promise<{ key: string; revision: number } | undefined> {
+  const { sql } = database;
   let move: { key: string; revision: number } | undefined;
-  let departure = await changeAt(sql, key);
+  let departure = await changeAt(database, key);
   while (departure?.moved && departure.version === null) {
     const { revision } = departure;
     // After several moves in one atomic batch, only the last key knows of the first.
@@ -60,18 +68,107 @@ export async function lastMove(sql: Sql, key: string): Promise<{ key: string; re
     );
     move = { key: arrival?.key ?? departure.moved, revision };
     // The first departure is this document's. A later one is of another that has taken the key since.
-    departure = await sql.get<Row<'history'>>(
+    departure = await sql.get<HistoryEntry>(
       'SELECT * FROM history WHERE key IN ? AND revision > ? AND version IS NULL AND moved IS NOT NULL ORDER BY revision LIMIT 1',
       [spellingsOf(move.key), revision],
     );
   }
-  return move && (await changeAt(sql, move.key))?.version ? move : undefined;
+  return move && (await changeAt(database, move.key))?.version ? move : undefined;
 }
 
-export async function sizeOf(sql: Sql, version: string): Promise<number | undefined> {
-  return (await sql.get<{ size: number }>('SELECT size FROM contents WHERE version = ?', [version]))?.size;
+export interface HistoryRow {
+  /** Null for a deletion. */
+  version: string | null;
+  revision: number;
+  action: string;
+  actor: string;
+  timestamp: string;
+  label: string | null;
+  trace_id: string;
+  /** The key that the object was moved from, or to. */
+  moved: string | null;
 }
 
-/** Selects history rows as `h`, with who made each change and when. */
-export const HISTORY_WITH_AUTHORS = 'history AS h JOIN revisions AS r ON r.revision = h.revision';
-export const ACTOR_COLUMN = 'coalesce(h.author, r.actor) AS actor';
+/** The newest changes to a key before a revision, and the number of all its changes. */
+export async function historyBefore({ sql }: Queryable, key: string, before: number, limit: number) {
+  const visible = "key IN ? AND action <> 'purged'";
+  const rows = await sql.all<HistoryRow>(
+    `SELECT version, h.revision, action, ${ACTOR_COLUMN}, timestamp, label, trace_id, moved FROM (
+       SELECT * FROM history WHERE ${visible} AND revision < ? ORDER BY revision DESC LIMIT ?
+     ) AS h JOIN revisions AS r ON r.revision = h.revision ORDER BY h.revision DESC`,
+    [spellingsOf(key), before, limit],
+  );
+  return { rows, count: await countOf(sql, `history WHERE ${visible}`, [spellingsOf(key)]) };
+}
+
+/** Every version that a key has had. */
+export async function versionsOfKey({ sql }: Queryable, key: string): Promise<string[]> {
+  const rows = await sql.all<{ version: string }>(
+    'SELECT DISTINCT version FROM history WHERE key = ? AND version IS NOT NULL',
+    [key],
+  );
+  return rows.map(({ version }) => version);
+}
+
+export async function firstVersionAfter(
+  { sql }: Queryable,
+  key: string,
+  revision: number,
+): Promise<string | undefined> {
+  const row = await sql.get<{ version: string }>(
+    'SELECT version FROM history WHERE key IN ? AND revision > ? AND version IS NOT NULL ORDER BY revision LIMIT 1',
+    [spellingsOf(key), revision],
+  );
+  return row?.version;
+}
+
+export async function keysChangedAfter({ sql }: Queryable, revision: number): Promise<string[]> {
+  const rows = await sql.all<{ key: string }>('SELECT DISTINCT key FROM history WHERE revision > ?', [revision]);
+  return rows.map(({ key }) => key);
+}
+
+/** What one write changed, without what has been purged since. */
+export function changesOfRevision({ sql }: Queryable, revision: number): Promise<HistoryEntry[]> {
+  return sql.all("SELECT * FROM history WHERE revision = ? AND action <> 'purged' ORDER BY key", [revision]);
+}
+
+/** The last change to a key by any of the writes with these trace ids. */
+export function lastChangeBy(
+  { unbuffered }: Snapshot,
+  key: string,
+  traces: readonly string[],
+): Promise<HistoryEntry | undefined> {
+  return unbuffered.get(
+    `SELECT h.* FROM ${WITH_REVISIONS} WHERE h.key = ? AND r.trace_id IN ? ORDER BY h.revision DESC LIMIT 1`,
+    [key, traces],
+  );
+}
+
+export interface ChangeRow {
+  revision: number;
+  key: string;
+  action: string;
+  version: string | null;
+  actor: string;
+}
+
+/** The first changes after a revision, in whole revisions, and the number of all of them. Keys start with each prefix. */
+export async function changesAfter(
+  { sql, state }: Snapshot,
+  since: number,
+  prefixes: (string | undefined)[],
+  limit: number,
+) {
+  // `|| ''` keeps the planner on the index of revisions.
+  const { text, parameters } = allOf([fragment('h.revision > ?', since), ...startsWith("key || ''", ...prefixes)]);
+  const pageEnd = await sql.get<{ revision: number }>(
+    `SELECT revision FROM history AS h WHERE ${text} ORDER BY revision LIMIT 1 OFFSET ?`,
+    [...parameters, limit - 1],
+  );
+  const rows = await sql.all<ChangeRow>(
+    `SELECT h.revision, key, CASE action WHEN 'purged' THEN 'deleted' ELSE action END AS action, version, ${ACTOR_COLUMN}
+     FROM ${WITH_REVISIONS} WHERE ${text} AND h.revision <= ? ORDER BY h.revision, key`,
+    [...parameters, pageEnd?.revision ?? state.revision],
+  );
+  return { rows, count: pageEnd ? await countOf(sql, `history AS h WHERE ${text}`, parameters) : rows.length };
+}

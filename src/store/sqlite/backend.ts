@@ -1,20 +1,19 @@
-import { existsSync } from 'node:fs';
 import { SheafError, timedOut } from '../../base/errors.js';
+import { obstacleTo } from '../../base/ownership.js';
 import { nextTurn, poll } from '../../base/waiting.js';
-import { type Backend, type Mutex, mutexTimeout, type Sql } from '../backend.js';
-import { type Layout, noBundle } from '../layout.js';
-import { checkFormat } from '../migrations/format.js';
-import { createTables, FORMAT_VERSION } from '../schema.js';
+import { type Backend, type LargeContent, type Mutex, mutexTimeout, type SearchIndex, type Sql } from '../backend.js';
+import type { Layout } from '../layout.js';
+import { OutdatedStore } from '../migrations/format.js';
+import { FORMAT_VERSION, statementsToCreate, TABLE_NAMES } from '../schema.js';
 import { Connection, SqliteSql, translate } from './connection.js';
 import { ContentFiles } from './content-files.js';
+import { APPLICATION_ID, DatabaseFile, formatOf, readOnlyBundle, refuseIfMovedToPostgres } from './database-file.js';
 import { lockFile } from './file-lock.js';
-import { CREATE_SEARCH_TABLES, sqliteSearch } from './search.js';
+import { sqliteSearch } from './search.js';
 
-/** "Shef" in ASCII. */
-const APPLICATION_ID = 0x53686566;
-const DIALECT = { types: { text: 'TEXT', integer: 'INTEGER', bytes: 'BLOB' }, clustered: ' WITHOUT ROWID' };
-// WAL mode would otherwise settle for commits that a power cut can undo.
-const WRITER_SETTINGS = 'PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216';
+// WAL mode would otherwise settle for commits that a power cut can undo. A backup has no log until it is written to.
+const WRITER_SETTINGS = `PRAGMA busy_timeout = 0; PRAGMA journal_mode = WAL;
+  PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA journal_size_limit = 16777216`;
 
 interface SharedSnapshot {
   ready: Promise<SqliteSql>;
@@ -23,77 +22,108 @@ interface SharedSnapshot {
 
 export class SqliteBackend implements Backend {
   readonly adapter = 'sqlite';
+  readonly dialect = { types: { text: 'TEXT', integer: 'INTEGER', bytes: 'BLOB' }, clustered: ' WITHOUT ROWID' };
   adapterVersion: string | undefined;
   readonly losesReplies = false;
-  readonly search = sqliteSearch;
-  readonly large: ContentFiles;
+  private readonly file: DatabaseFile;
+  private contentFiles: ContentFiles | undefined;
   private writer: Connection | undefined;
-  private readonly idleReaders: Connection[] = [];
+  private idleReaders: Connection[] = [];
   private gathering: SharedSnapshot | undefined;
 
   constructor(
     private readonly layout: Layout,
     private readonly timeoutMs: number,
   ) {
-    this.large = new ContentFiles(layout, timeoutMs);
+    this.file = new DatabaseFile(layout, timeoutMs);
+  }
+
+  get search(): SearchIndex {
+    return sqliteSearch;
+  }
+
+  get large(): LargeContent {
+    this.contentFiles ??= new ContentFiles(this.layout, this.timeoutMs);
+    return this.contentFiles;
   }
 
   /** Makes the tables and lets `fill` write the first rows, in one transaction. False where they were there already. */
   async create(fill: (sql: Sql) => Promise<void>): Promise<boolean> {
-    const connection = (this.writer = new Connection(this.layout.database, { fileMustExist: false, timeout: 0 }));
-    await this.whenUnlocked(connection, `PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; ${WRITER_SETTINGS}`);
-    return this.write(async (sql) => {
-      if (await sql.get('SELECT 1 FROM sqlite_schema')) {
-        this.checkIdentity(connection);
-        return false;
-      }
-      connection.database.exec(createTables(DIALECT) + CREATE_SEARCH_TABLES);
-      connection.database.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT_VERSION}`);
-      this.checkIdentity(connection);
-      await fill(sql);
-      return true;
-    });
+    const connection = new Connection(this.layout.database, { fileMustExist: false, timeout: 0 });
+    try {
+      await this.whenUnlocked(connection, `PRAGMA page_size = 8192; ${WRITER_SETTINGS}`);
+      return await this.transaction(connection, async (sql) => {
+        if (await sql.get('SELECT 1 FROM sqlite_schema')) {
+          // It refuses another program's database.
+          formatOf(connection, this.layout);
+          return false;
+        }
+        connection.exec(TABLE_NAMES.flatMap((table) => statementsToCreate(table, this.dialect)).join(';'));
+        await this.search.recreate(sql);
+        connection.exec(`PRAGMA application_id = ${APPLICATION_ID}; PRAGMA user_version = ${FORMAT_VERSION}`);
+        await fill(sql);
+        return true;
+      });
+    } finally {
+      connection.close();
+    }
+  }
+
+  /** Leaves a database that no process has open as one file with no log, which a read-only disk can hold. */
+  dropLog(): void {
+    const { connection } = this.file.connect();
+    connection.exec('PRAGMA synchronous = FULL; PRAGMA journal_mode = DELETE');
+    connection.close();
   }
 
   /** Reads that arrive in one turn of the event loop share a snapshot, which starts after the last of them. */
   async read<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
     // Most processes read only once, so the first read waits for no others.
     const gathered = () => (this.adapterVersion === undefined ? Promise.resolve() : nextTurn());
-    const snapshot = (this.gathering ??= { readers: 0, ready: gathered().then(() => this.beginRead()) });
+    this.gathering ??= { readers: 0, ready: gathered().then(() => this.beginRead()) };
+    const snapshot = this.gathering;
     snapshot.readers++;
     const sql = await snapshot.ready;
+    const pool = this.idleReaders;
     try {
       return await work(sql);
     } finally {
-      if (--snapshot.readers === 0) {
+      snapshot.readers--;
+      if (snapshot.readers === 0) {
         sql.connection.rollBack();
-        this.idleReaders.push(sql.connection);
+        if (sql.connection.isWornOut || pool !== this.idleReaders) sql.connection.close();
+        else pool.push(sql.connection);
       }
     }
   }
 
   async write<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    const connection = this.openWriter();
-    await this.whenUnlocked(connection, 'BEGIN IMMEDIATE');
+    if (this.file.isCopied) throw readOnlyBundle();
+    if (this.writer?.isWornOut) this.closeWriter();
+    this.writer ??= await this.forWriting(this.connect());
+    return this.transaction(this.writer, work);
+  }
+
+  async upgrade(work: (sql: Sql, format: number) => Promise<void>): Promise<void> {
+    this.closeIdleReaders();
+    if (this.file.isReadOnly && !this.file.isCopied) this.file.makeCopy();
+    const connection = await this.forWriting(this.file.connect().connection);
     try {
-      this.refuseIfMigrated();
-      const result = await work(new SqliteSql(connection));
-      connection.prepare('COMMIT').run();
-      return result;
-    } catch (error) {
-      connection.rollBack();
-      const failure = translate(error);
-      if (failure instanceof SheafError && failure.details.reason === 'disk_full') await this.releaseSpace(connection);
-      throw failure;
+      await this.transaction(connection, async (sql) => {
+        await work(sql, formatOf(connection, this.layout));
+        connection.exec(`PRAGMA user_version = ${FORMAT_VERSION}`);
+      });
+    } finally {
+      connection.close();
     }
   }
 
   async exclusive<Result>(mutex: Mutex, work: () => Promise<Result>): Promise<Result> {
-    const release = await lockFile(`${this.layout.store}/${mutex}.lock`, 'exclusive', this.timeoutMs).catch(
-      (error: unknown) => {
-        throw translate(error);
-      },
-    );
+    // This one only keeps `gc` from a `verify` or a backup, and no `gc` can run on a read-only disk.
+    if (mutex === 'upkeep' && obstacleTo('write', this.layout.store)) return work();
+    const release = await lockFile(this.layout, mutex, 'exclusive', this.timeoutMs).catch((error: unknown) => {
+      throw translate(error);
+    });
     if (!release) throw mutexTimeout(mutex);
     try {
       return await work();
@@ -110,104 +140,92 @@ export class SqliteBackend implements Backend {
   }
 
   async compact(erase: boolean): Promise<void> {
-    const connection = this.connect();
+    const connection = await this.forWriting(this.connect());
+    const pragma = (name: string) => Number(connection.value(`PRAGMA ${name}`));
     try {
-      connection.database.exec(`${WRITER_SETTINGS}; PRAGMA busy_timeout = 0`);
       // Merging the full-text index is what drops the words of deleted documents from it.
       await this.whenUnlocked(connection, "INSERT INTO search (search) VALUES ('optimize')");
-      const pages = (name: string) => connection.database.pragma(name, { simple: true }) as number;
-      if (erase || pages('freelist_count') > pages('page_count') / 10) await this.whenUnlocked(connection, 'VACUUM');
-      const emptied = await poll(erase ? this.timeoutMs : 0, () => pages('wal_checkpoint(TRUNCATE)') === 0);
+      if (erase || pragma('freelist_count') > pragma('page_count') / 10) await this.whenUnlocked(connection, 'VACUUM');
+      const emptied = await poll(erase ? this.timeoutMs : 0, () => pragma('wal_checkpoint(TRUNCATE)') === 0);
       if (erase && !emptied) throw timedOut('readers to let go of the log, which still holds erased text');
     } finally {
-      connection.database.close();
+      connection.close();
     }
   }
 
   close(): Promise<void> {
-    for (const connection of [...this.idleReaders.splice(0), this.writer]) connection?.database.close();
-    this.writer = undefined;
+    this.closeIdleReaders();
+    this.closeWriter();
+    this.file.dropCopy();
     return Promise.resolve();
+  }
+
+  private async transaction<Result>(connection: Connection, work: (sql: Sql) => Promise<Result>): Promise<Result> {
+    await this.whenUnlocked(connection, 'BEGIN IMMEDIATE');
+    try {
+      refuseIfMovedToPostgres(this.layout);
+      const result = await work(new SqliteSql(connection));
+      connection.prepare('COMMIT').run();
+      return result;
+    } catch (error) {
+      connection.rollBack();
+      const failure = translate(error);
+      if (failure instanceof SheafError && failure.details.reason === 'disk_full') await this.releaseSpace(connection);
+      throw failure;
+    }
   }
 
   /** A write that filled the disk gives back its part of the log, and any content file that it had already placed. */
   private async releaseSpace(connection: Connection): Promise<void> {
     try {
-      if (connection.attempt('BEGIN IMMEDIATE')) await this.large.sweep(new SqliteSql(connection));
-      connection.rollBack();
       connection.attempt('PRAGMA wal_checkpoint(TRUNCATE)');
+      if (connection.attempt('BEGIN IMMEDIATE')) await this.large.sweep(new SqliteSql(connection));
     } catch {
       // The full disk is what gets reported, and `gc` frees the same space later.
+    } finally {
       connection.rollBack();
     }
   }
 
   private beginRead(): SqliteSql {
     this.gathering = undefined;
-    this.refuseIfMigrated();
+    refuseIfMovedToPostgres(this.layout);
+    if (this.file.dropCopyIfStale()) this.closeIdleReaders();
     const connection = this.idleReaders.pop() ?? this.connect();
     connection.prepare('BEGIN').run();
     return new SqliteSql(connection);
   }
 
-  /** The writer polls for its lock rather than blocking on it, so that reads go on meanwhile. */
-  private openWriter(): Connection {
-    if (!this.writer) {
-      const connection = this.connect();
-      try {
-        connection.database.exec(`${WRITER_SETTINGS}; PRAGMA busy_timeout = 0`);
-      } catch (error) {
-        connection.database.close();
-        throw translate(error);
-      }
-      this.writer = connection;
+  private connect(): Connection {
+    const { connection, format } = this.file.connect();
+    if (format < FORMAT_VERSION) {
+      connection.close();
+      throw new OutdatedStore();
     }
-    return this.writer;
+    this.adapterVersion ??= String(connection.value('SELECT sqlite_version()'));
+    return connection;
   }
 
-  private connect(): Connection {
-    this.refuseIfMigrated();
-    if (!existsSync(this.layout.database)) throw this.notABundle();
-    let connection: Connection | undefined;
+  /** A writer polls for its lock rather than blocking on it, so that reads go on meanwhile. */
+  private async forWriting(connection: Connection): Promise<Connection> {
     try {
-      connection = new Connection(this.layout.database, { fileMustExist: true, timeout: Math.ceil(this.timeoutMs) });
-      this.checkIdentity(connection);
-      // Whichever connection closes last copies the log into the database.
-      connection.database.exec('PRAGMA checkpoint_fullfsync = ON');
+      await this.whenUnlocked(connection, WRITER_SETTINGS);
       return connection;
     } catch (error) {
-      connection?.database.close();
-      throw translate(error);
+      connection.close();
+      throw error;
     }
   }
 
-  private checkIdentity(connection: Connection): void {
-    const value = (text: string) => connection.database.prepare(text).pluck().get();
-    const application = value('PRAGMA application_id');
-    if (application === 0 && value('SELECT count(*) FROM sqlite_schema') === 0) throw this.notABundle();
-    if (application !== APPLICATION_ID) {
-      throw new SheafError('RUNTIME', `${this.layout.database} is another program's database`, {
-        details: { reason: 'foreign_database' },
-      });
-    }
-    checkFormat(value('PRAGMA user_version') as number);
-    this.adapterVersion ??= value('SELECT sqlite_version()') as string;
+  /** Readers that are in use see that their pool is gone, and are closed when they end. */
+  private closeIdleReaders(): void {
+    for (const connection of this.idleReaders) connection.close();
+    this.idleReaders = [];
   }
 
-  private notABundle(): SheafError {
-    const { root, home } = this.layout;
-    return noBundle(`in ${root}${existsSync(home) ? ': its .sheaf folder has no database' : ''}`, root);
-  }
-
-  private refuseIfMigrated(): void {
-    if (!existsSync(this.layout.connection)) return;
-    throw new SheafError(
-      'TRANSIENT',
-      'the bundle has moved to PostgreSQL since this process opened it; start it again',
-      {
-        details: { reason: 'migrated' },
-      },
-    );
+  private closeWriter(): void {
+    this.writer?.close();
+    this.writer = undefined;
   }
 
   private async whenUnlocked(connection: Connection, text: string): Promise<void> {

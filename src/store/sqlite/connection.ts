@@ -1,9 +1,16 @@
 import Database from 'better-sqlite3';
-import { codeOf, SheafError, timedOut } from '../../base/errors.js';
+import { codeOf, messageOf, SheafError, SystemFailure, timedOut, toSheafError } from '../../base/errors.js';
 import type { Parameter, Sql } from '../backend.js';
 import { onConflict, type Row, type TableName, TABLES } from '../schema.js';
 
 const MAX_CACHED_STATEMENTS = 500;
+
+/**
+ * An addon that was compiled against the headers of Node 24.19 or a later 24 can abort the process when one of its
+ * objects is collected (nodejs/node issue 65446). So there they are all kept; closed, each takes a few hundred bytes.
+ */
+// eslint-disable-next-line no-restricted-globals -- It is the runtime's version, and no state of the process.
+const neverCollected: object[] | undefined = /^24\.(?:19|[2-9]\d)\./.test(process.versions.node) ? [] : undefined;
 
 export function isBusy(error: unknown): boolean {
   return codeOf(error)?.startsWith('SQLITE_BUSY') === true;
@@ -14,16 +21,20 @@ export function translate(error: unknown): unknown {
   const code = codeOf(error) ?? '';
   if (!code.startsWith('SQLITE_')) return error;
   if (isBusy(error)) return timedOut('a lock on the database');
-  const cause = `${(error as Error).message}, ${code}`;
+  const cause = `${messageOf(error)}, ${code}`;
   if (/CORRUPT|NOTADB/.test(code)) {
-    return new SheafError('INTEGRITY_MISMATCH', `the database is damaged (${cause}); restore a backup or clone again`, {
-      details: { reason: 'database_damaged' },
-      help: ['verify'],
-      cause: error,
-    });
+    return new SystemFailure(
+      'INTEGRITY_MISMATCH',
+      `the database is damaged (${cause}); restore a backup or clone again`,
+      {
+        details: { reason: 'database_damaged' },
+        help: ['verify'],
+        cause: error,
+      },
+    );
   }
   const runtime = (message: string, reason: string) =>
-    new SheafError('RUNTIME', `${message} (${cause})`, { details: { reason }, cause: error });
+    new SystemFailure('RUNTIME', `${message} (${cause})`, { details: { reason }, cause: error });
   if (/FULL|SHMSIZE/.test(code)) return runtime('there is no space left on the disk', 'disk_full');
   if (/READONLY|CANTOPEN|PERM/.test(code))
     return runtime("the bundle's folder is read-only, or another user's", 'read_only');
@@ -37,33 +48,53 @@ function bindable(parameters: readonly Parameter[]): unknown[] {
 const insertions = new Map<TableName, { columns: string[]; insert: string; replace: string }>();
 
 function insertionInto(table: TableName) {
-  let insertion = insertions.get(table);
-  if (!insertion) {
-    const columns = Object.keys(TABLES[table].columns);
-    const into = `INTO ${table} VALUES (${columns.map(() => '?').join(', ')})`;
-    insertions.set(
-      table,
-      (insertion = { columns, insert: `INSERT OR IGNORE ${into}`, replace: `INSERT ${into} ${onConflict(table)}` }),
-    );
-  }
+  const known = insertions.get(table);
+  if (known) return known;
+  const columns = Object.keys(TABLES[table].columns);
+  const into = `INTO ${table} VALUES (${columns.map(() => '?').join(', ')})`;
+  const insertion = { columns, insert: `INSERT OR IGNORE ${into}`, replace: `INSERT ${into} ${onConflict(table)}` };
+  insertions.set(table, insertion);
   return insertion;
 }
 
 export class Connection {
-  readonly database: Database.Database;
+  private readonly database: Database.Database;
   private readonly statements = new Map<string, Database.Statement>();
 
   /** `timeout` is how long a statement may block on another process's lock. */
   constructor(path: string, options: { fileMustExist: boolean; timeout: number }) {
     this.database = new Database(path, options);
+    neverCollected?.push(this.database);
+  }
+
+  get inTransaction(): boolean {
+    return this.database.inTransaction;
+  }
+
+  /** Statements are freed only with their connection, so one that has prepared very many should not be used again. */
+  get isWornOut(): boolean {
+    return this.statements.size > MAX_CACHED_STATEMENTS;
+  }
+
+  exec(script: string): void {
+    this.database.exec(script);
+  }
+
+  /** The first column of a statement's first row. */
+  value(text: string): unknown {
+    return Object.values(this.prepare(text).get() ?? {})[0];
+  }
+
+  close(): void {
+    this.database.close();
   }
 
   prepare(text: string): Database.Statement {
     let statement = this.statements.get(text);
     if (!statement) {
-      if (this.statements.size >= MAX_CACHED_STATEMENTS) this.statements.clear();
       statement = this.database.prepare(text.replaceAll('IN ?', 'IN (SELECT value FROM json_each(?))'));
       this.statements.set(text, statement);
+      neverCollected?.push(statement);
     }
     return statement;
   }
@@ -115,10 +146,10 @@ export class SqliteSql implements Sql {
   private execute<Result>(text: string, use: (statement: Database.Statement) => Result): Promise<Result> {
     try {
       // Some failures, such as a full disk, end the transaction; a later statement would then commit alone.
-      if (!this.connection.database.inTransaction) throw new SheafError('RUNTIME', 'the transaction has ended');
+      if (!this.connection.inTransaction) throw new SheafError('RUNTIME', 'the transaction has ended');
       return Promise.resolve(use(this.connection.prepare(text)));
     } catch (error) {
-      return Promise.reject(translate(error) as Error);
+      return Promise.reject(toSheafError(translate(error)));
     }
   }
 }

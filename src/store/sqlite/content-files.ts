@@ -1,8 +1,9 @@
-import { mkdirSync, readdirSync, renameSync, rmSync, statSync } from 'node:fs';
+import { readdirSync, renameSync, rmSync, statSync } from 'node:fs';
+import type { Chunks } from '../../base/bytes.js';
 import { codeOf, timedOut } from '../../base/errors.js';
 import { createFile, readFileChunks, syncFolder, uniqueName } from '../../base/files.js';
-import type { Chunks, LargeContent, Sql, Upload } from '../backend.js';
-import type { Layout } from '../layout.js';
+import type { LargeContent, Sql, Upload } from '../backend.js';
+import { ensureFolder, type Layout, noAccess, ownershipIn } from '../layout.js';
 import { lockFile } from './file-lock.js';
 
 const ABANDONED_AFTER_MS = 24 * 60 * 60 * 1000;
@@ -25,8 +26,9 @@ export class ContentFiles implements LargeContent {
     let path = temporary;
     this.uploads++;
     try {
-      await (this.sharedLock ??= this.announceUploads());
-      await createFile(temporary, chunks, { durable: true });
+      this.sharedLock ??= this.announceUploads();
+      await this.sharedLock;
+      await createFile(temporary, chunks, { durable: true, like: ownershipIn(this.layout, 'file') });
     } catch (error) {
       await this.endUpload();
       throw error;
@@ -50,16 +52,26 @@ export class ContentFiles implements LargeContent {
     try {
       yield* readFileChunks(this.pathOf(version));
     } catch (error) {
+      if (codeOf(error) === 'EACCES') throw noAccess(this.pathOf(version));
       if (codeOf(error) !== 'ENOENT') throw error;
     }
+  }
+
+  remove(_sql: Sql, versions: readonly string[]): Promise<void> {
+    for (const version of versions) rmSync(this.pathOf(version), { force: true });
+    return Promise.resolve();
   }
 
   async sweep(sql: Sql): Promise<void> {
     await this.removeLeftovers();
     const versions = readdirSync(this.layout.content).map((name) => `sha256:${name}`);
-    const rows = await sql.all<{ version: string }>('SELECT version FROM contents WHERE version IN ?', [versions]);
+    const rows = await sql.all<{ version: string }>(
+      'SELECT version FROM contents WHERE version IN ? EXCEPT SELECT version FROM differences WHERE version IN ?',
+      [versions, versions],
+    );
     const needed = new Set(rows.map(({ version }) => version));
-    for (const version of versions) if (!needed.has(version)) rmSync(this.pathOf(version), { force: true });
+    const unneeded = versions.filter((version) => !needed.has(version));
+    await this.remove(sql, unneeded);
   }
 
   private pathOf(version: string): string {
@@ -67,7 +79,7 @@ export class ContentFiles implements LargeContent {
   }
 
   private lock(kind: 'shared' | 'exclusive', timeoutMs: number) {
-    return lockFile(`${this.layout.store}/upload.lock`, kind, timeoutMs);
+    return lockFile(this.layout, 'upload', kind, timeoutMs);
   }
 
   private async announceUploads(): Promise<() => void> {
@@ -78,26 +90,25 @@ export class ContentFiles implements LargeContent {
   }
 
   private async endUpload(): Promise<void> {
-    if (--this.uploads > 0) return;
+    this.uploads--;
+    if (this.uploads > 0) return;
     const lock = this.sharedLock;
     this.sharedLock = undefined;
     // A lock that was never taken has already failed its upload.
-    (await lock?.catch(() => undefined))?.();
+    const release = await lock?.catch(() => undefined);
+    release?.();
   }
 
   /** With no upload under way, every temporary file is a leftover. Otherwise only one that has long been idle is. */
   private async removeLeftovers(): Promise<void> {
     const { temporary, content } = this.layout;
-    // Copying and archiving tools drop empty folders.
-    for (const folder of [temporary, content]) {
-      if (mkdirSync(folder, { recursive: true, mode: 0o700 })) syncFolder(this.layout.store);
-    }
+    for (const folder of [temporary, content]) ensureFolder(this.layout, folder);
     if (readdirSync(temporary).length === 0) return;
     const release = await this.lock('exclusive', 0);
     try {
       for (const path of readdirSync(temporary).map((name) => `${temporary}/${name}`)) {
         const idleMs = Date.now() - (statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0);
-        if (release ?? idleMs > ABANDONED_AFTER_MS) rmSync(path, { force: true, recursive: true });
+        if (release !== undefined || idleMs > ABANDONED_AFTER_MS) rmSync(path, { force: true, recursive: true });
       }
     } finally {
       release?.();

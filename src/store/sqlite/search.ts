@@ -4,11 +4,13 @@ import { allOf, countOf } from '../queries/fragments.js';
 
 // The text arrives folded and cut into words, so the simplest tokenizer will do. The index keeps no copy of it.
 // The settings halve the cost of merging: more is gathered in memory, and segments are rewritten less eagerly.
-export const CREATE_SEARCH_TABLES = `
-CREATE TABLE search_ids (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
-CREATE VIRTUAL TABLE search USING fts5(title, body, tokenize = 'ascii', content = '', contentless_delete = 1);
-INSERT INTO search (search, rank) VALUES ('hashsize', 8388608), ('automerge', 8), ('deletemerge', 50), ('pgsz', 8140);
-`;
+const RECREATE = [
+  'DROP TABLE IF EXISTS search_ids',
+  'DROP TABLE IF EXISTS search',
+  'CREATE TABLE search_ids (number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE)',
+  "CREATE VIRTUAL TABLE search USING fts5(title, body, tokenize = 'ascii', content = '', contentless_delete = 1)",
+  "INSERT INTO search (search, rank) VALUES ('hashsize', 8388608), ('automerge', 8), ('deletemerge', 50), ('pgsz', 8140)",
+];
 
 /** Words hold only letters and digits, so quotes are all that they need. */
 function matchExpression(terms: readonly Term[]): string {
@@ -16,6 +18,10 @@ function matchExpression(terms: readonly Term[]): string {
 }
 
 export const sqliteSearch: SearchIndex = {
+  async recreate(sql) {
+    for (const statement of RECREATE) await sql.run(statement);
+  },
+
   async remove(sql, ids) {
     const rows = await sql.all<{ number: number }>('DELETE FROM search_ids WHERE id IN ? RETURNING number', [ids]);
     // Going back to an earlier row would make the index write out what it has gathered.

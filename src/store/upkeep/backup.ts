@@ -1,8 +1,11 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { SheafError, usage } from '../../base/errors.js';
 import { syncFolder } from '../../base/files.js';
+import { trackUnfinished } from '../../base/unfinished-files.js';
 import type { Upload } from '../backend.js';
 import { createLayout, type Layout, layoutOf } from '../layout.js';
+import { saveSettings } from '../queries/settings.js';
+import { revokeTokensOfAllBut } from '../queries/tokens.js';
 import { SqliteBackend } from '../sqlite/backend.js';
 import type { Store } from '../store.js';
 import { copyStore } from './copy.js';
@@ -15,31 +18,39 @@ function checkDestination({ root, home }: Layout, source: Layout): void {
 }
 
 /** Copies one snapshot into a new SQLite bundle, which appears only once it is whole. Returns its revision. */
-export function backUp(store: Store, folder: string, timeoutMs: number): Promise<number> {
+export function backUp(store: Store, folder: string, timeoutMs: number, keepsTokens: boolean): Promise<number> {
   const final = layoutOf(folder);
   const unfinished = layoutOf(`${final.root}/.sheaf-unfinished-backup`);
-  return store.backend.exclusive('upkeep', async () => {
+  return store.exclusive('upkeep', async () => {
     checkDestination(final, store.layout);
     rmSync(unfinished.root, { recursive: true, force: true });
     const madeFolder = mkdirSync(final.root, { recursive: true }) !== undefined;
+    const removeUnfinishedBackup = trackUnfinished(unfinished.root);
     try {
       createLayout(unfinished);
-      const revision = await copyInto(new SqliteBackend(unfinished, timeoutMs), store);
+      const target = new SqliteBackend(unfinished, timeoutMs);
+      const revision = await copyInto(target, store, keepsTokens);
+      target.dropLog();
       renameSync(unfinished.home, final.home);
       syncFolder(final.root);
       return revision;
     } finally {
-      rmSync(unfinished.root, { recursive: true, force: true });
+      removeUnfinishedBackup();
       if (madeFolder && readdirSync(final.root).length === 0) rmdirSync(final.root);
     }
   });
 }
 
-function copyInto(target: SqliteBackend, store: Store): Promise<number> {
+/** The original may later revoke a token or purge a draft, and the copy will never hear of it. */
+function copyInto(target: SqliteBackend, store: Store, keepsTokens: boolean): Promise<number> {
   const uploads: Upload[] = [];
   return store.read(async (snapshot) => {
     try {
-      await target.create((sql) => copyStore(snapshot, target, sql, store.indexer, uploads));
+      await target.create(async (sql) => {
+        await copyStore(snapshot, target, sql, store.indexer, uploads);
+        if (!keepsTokens) await revokeTokensOfAllBut({ sql }, []);
+        await saveSettings({ sql }, { restored: true });
+      });
       return snapshot.state.revision;
     } finally {
       for (const upload of uploads) await upload.discard();

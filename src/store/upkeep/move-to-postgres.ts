@@ -1,11 +1,12 @@
 import { existsSync, rmSync } from 'node:fs';
 import { SheafError } from '../../base/errors.js';
 import type { Sql, Upload } from '../backend.js';
+import { prepareSchema } from '../open.js';
 import { type Address, readAddress, sameDatabase, saveAddress } from '../postgres/address.js';
 import { PostgresBackend } from '../postgres/backend.js';
 import { isMigrating, setMigrating } from '../postgres/tables.js';
 import { countOf } from '../queries/fragments.js';
-import { type Row, TABLE_NAMES, TABLES } from '../schema.js';
+import { type Row, STORED_TABLES, TABLE_NAMES } from '../schema.js';
 import { readState, Snapshot, type State } from '../snapshot.js';
 import type { Store } from '../store.js';
 import { copyStore } from './copy.js';
@@ -21,12 +22,12 @@ interface Moved {
  * Saving the address is the switch: until then the SQLite store is the bundle, and is untouched. Nobody can join the
  * copy before the switch, and a run that was killed after it is finished by the next.
  */
-export async function migrate(store: Store, address: Address, timeoutMs: number): Promise<Moved> {
+export async function moveToPostgres(store: Store, address: Address, timeoutMs: number): Promise<Moved> {
   const { backend, layout } = store;
   const target = new PostgresBackend(address, timeoutMs);
   try {
     if (!existsSync(layout.connection)) {
-      await target.createTables();
+      await prepareSchema(target, layout);
       const move = (from: Sql) => copyAndSwitch(store, from, target, address);
       await backend.exclusive('sync', () => backend.exclusive('upkeep', () => backend.write(move)));
     } else if (!sameDatabase(readAddress(layout), address)) {
@@ -53,6 +54,7 @@ async function copyAndSwitch(store: Store, from: Sql, target: PostgresBackend, a
     await target.write(async (sql) => {
       await clearEarlierAttempt(source, sql, address);
       await setMigrating(sql, true);
+      await target.search.clear(sql);
       await copyStore(source, target, sql, store.indexer, uploads);
       await target.large.sweep(sql);
     });
@@ -89,7 +91,7 @@ async function clearEarlierAttempt(source: Snapshot, sql: Sql, { schema }: Addre
 
 async function verifyCopy(source: Snapshot, copy: Snapshot, { indexer }: Store): Promise<void> {
   const { problems } = await findProblems(copy, indexer, () => undefined);
-  for (const table of TABLE_NAMES.filter((name) => !TABLES[name].derived)) {
+  for (const table of STORED_TABLES) {
     if ((await countOf(source.sql, table)) !== (await countOf(copy.sql, table))) {
       problems.push({
         kind: 'database',

@@ -1,12 +1,16 @@
-import { slices } from '../../base/collections.js';
+import { addTo, slices } from '../../base/collections.js';
 import { allDone } from '../../base/waiting.js';
 import { foldersOf, isDocumentKey } from '../../document/keys.js';
 import type { Backend, Sql } from '../backend.js';
 import type { Indexer } from '../index/indexer.js';
+import { dropExpiredRequests } from '../queries/requests.js';
 import type { Row, TableName } from '../schema.js';
 import { type Head, Snapshot, type State } from '../snapshot.js';
 import { type Effect, writeEffects } from './flush.js';
-import type { Content } from './staging.js';
+import { mayShrink, shrinkHistory, type Succession, unlessDamaged } from './shrinking.js';
+import type { Content, Staging } from './staging.js';
+
+const EXPIRED_PER_COMMIT = 1000;
 
 /**
  * The writes of one database transaction, which several requests may share. They are held back and sent in bulk,
@@ -24,6 +28,10 @@ export class WriteBuffer {
   private requestStart = 0;
   private hasSavepoint = false;
   private upToDate: Promise<Sql>;
+  /** The database without the effects that are still held back. */
+  private readonly database: Snapshot;
+  /** How much content the requests have brought so far. */
+  stagedBytes = 0;
   readonly memo = new Map<string, Promise<unknown>>();
 
   constructor(
@@ -31,8 +39,11 @@ export class WriteBuffer {
     readonly direct: Sql,
     readonly state: State,
     private readonly indexer: Indexer,
+    /** For content that the store itself stages. It lasts until the commit is over. */
+    readonly staging: Staging,
   ) {
     this.upToDate = Promise.resolve(direct);
+    this.database = new Snapshot(backend, direct, state);
   }
 
   async head(fold: string): Promise<Head | undefined> {
@@ -42,7 +53,7 @@ export class WriteBuffer {
   }
 
   async preload(folds: readonly string[]): Promise<void> {
-    await this.indexer.expect(folds.filter(isDocumentKey).length);
+    this.indexer.expect(folds.filter(isDocumentKey).length);
     const unknown = folds.filter((fold) => !this.heads.has(fold));
     for (const some of slices(unknown, 2000)) {
       const found = await this.direct.all<Head>('SELECT * FROM heads WHERE fold IN ?', [some]);
@@ -53,14 +64,14 @@ export class WriteBuffer {
 
   /** A live key inside a folder. */
   async keyInside(fold: string): Promise<string | undefined> {
-    const find = async (sql: Sql) =>
-      (
-        await sql.get<{ key: string }>('SELECT key FROM heads WHERE fold > ? AND fold < ? LIMIT 1', [
-          `${fold}/`,
-          `${fold}0`,
-        ])
-      )?.key;
-    return this.folders.has(fold) || (await find(this.direct)) ? find(await this.sql()) : undefined;
+    const find = async (sql: Sql) => {
+      // `0` is the character after `/`.
+      const range = [`${fold}/`, `${fold}0`];
+      const head = await sql.get<{ key: string }>('SELECT key FROM heads WHERE fold > ? AND fold < ? LIMIT 1', range);
+      return head?.key;
+    };
+    const mayHoldAny = this.folders.has(fold) || (await find(this.direct)) !== undefined;
+    return mayHoldAny ? find(await this.sql()) : undefined;
   }
 
   content(version: string): Content | undefined {
@@ -69,19 +80,20 @@ export class WriteBuffer {
 
   /** The head must have been looked up. */
   setHead(fold: string, after: Head | undefined): void {
-    this.effects.push({ fold, before: this.heads.get(fold), after });
+    this.effects.push({ kind: 'head', fold, before: this.heads.get(fold), after });
     this.heads.set(fold, after);
     for (const folder of foldersOf(fold)) this.folders.add(folder);
   }
 
   addContent(content: Content): void {
     if ((!content.inline && !content.upload) || this.contents.has(content.version)) return;
-    this.effects.push(content);
+    this.effects.push({ kind: 'content', content });
+    this.stagedBytes += content.size;
     this.contents.set(content.version, content);
   }
 
   addRows<Name extends TableName>(table: Name, rows: readonly Row<Name>[]): void {
-    this.effects.push({ table, rows });
+    this.effects.push({ kind: 'rows', table, rows });
   }
 
   /** Must be the last step of a request, since it is not taken back. */
@@ -100,7 +112,7 @@ export class WriteBuffer {
    * are made together wait in turn, so that none overtakes the writing.
    */
   sql(): Promise<Sql> {
-    return (this.upToDate = this.upToDate.then(async () => {
+    this.upToDate = this.upToDate.then(async () => {
       if (!this.hasSavepoint) {
         await this.flush(this.requestStart);
         await this.direct.run('SAVEPOINT request');
@@ -108,7 +120,8 @@ export class WriteBuffer {
       }
       await this.flush(this.effects.length);
       return this.direct;
-    }));
+    });
+    return this.upToDate;
   }
 
   /** Throws where the writes of earlier requests could not be sent, which spoils the whole transaction. */
@@ -119,8 +132,8 @@ export class WriteBuffer {
     });
     if (!keep) {
       for (const effect of this.effects.splice(this.requestStart).reverse()) {
-        if ('fold' in effect) this.heads.set(effect.fold, effect.before);
-        else if ('version' in effect) this.contents.delete(effect.version);
+        if (effect.kind === 'head') this.heads.set(effect.fold, effect.before);
+        else if (effect.kind === 'content') this.contents.delete(effect.content.version);
       }
       this.flushed = Math.min(this.flushed, this.requestStart);
       if (this.hasSavepoint) await this.direct.run('ROLLBACK TO request');
@@ -131,13 +144,32 @@ export class WriteBuffer {
     this.requestStart = this.effects.length;
   }
 
-  /** Writes all that is left, but for large content. */
-  async finish(): Promise<void> {
-    if (this.effects.length === 0) return;
+  /** Writes all that is left, but for large content. Returns the versions whose large content is no longer needed. */
+  async finish(): Promise<string[]> {
+    if (this.effects.length === 0) return [];
     await allDone([
       this.direct.run('UPDATE state SET revision = ?', [this.state.revision]),
+      // Each request that is kept makes room for itself, so the table stays as large as a week's requests.
+      ...(this.requests.size > 0 ? [dropExpiredRequests(this.database, this.requests.size + EXPIRED_PER_COMMIT)] : []),
       this.flush(this.effects.length),
     ]);
+    const read = (head: Head) => this.database.bytes({ ...head, ...this.contents.get(head.version) });
+    const unneeded: string[] = [];
+    for (const succession of this.successions())
+      unneeded.push(...((await shrinkHistory(this.database, read, succession).catch(unlessDamaged)) ?? []));
+    return unneeded;
+  }
+
+  /** The large documents whose heads this commit replaces. */
+  private successions(): Succession[] {
+    const replaced = new Map<string, Head[]>();
+    for (const effect of this.effects)
+      if (effect.kind === 'head' && effect.before && mayShrink(effect.before))
+        addTo(replaced, effect.fold, effect.before);
+    return [...replaced].flatMap(([fold, [first, ...between]]) => {
+      const last = this.heads.get(fold);
+      return first && last && mayShrink(last) ? [{ first, between, last }] : [];
+    });
   }
 
   /** The last step, when nothing but the commit can fail. */
@@ -149,6 +181,6 @@ export class WriteBuffer {
     if (end <= this.flushed) return;
     const effects = this.effects.slice(this.flushed, end);
     this.flushed = end;
-    await writeEffects(new Snapshot(this.backend, this.direct, this.state), this.indexer, effects, this.contents);
+    await writeEffects(this.database, this.indexer, effects, this.contents);
   }
 }

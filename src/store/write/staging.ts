@@ -1,7 +1,17 @@
-import { closeSync, mkdirSync, openSync, readSync, rmSync, writeFileSync } from 'node:fs';
+import { closeSync, readSync, writeFileSync } from 'node:fs';
+import {
+  asChunks,
+  type Chunks,
+  collectExactly,
+  CountedChunks,
+  type SizeLimit,
+  wholeIfSmall,
+} from '../../base/bytes.js';
 import { runningVersion, versionOf } from '../../base/digest.js';
-import { uniqueName } from '../../base/files.js';
-import type { Chunks, LargeContent, Upload } from '../backend.js';
+import { DocumentText, type Reading } from '../../document/reading.js';
+import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
+import type { LargeContent, Upload } from '../backend.js';
+import { type Layout, openScratchFile } from '../layout.js';
 
 /** Content up to this size lives in the database. */
 export const INLINE_BYTES = 1024 * 1024;
@@ -15,22 +25,20 @@ export interface Content {
   upload?: Upload;
   /** A version of the same document that has the same body, where the writer knows one. It only saves work. */
   sameBodyAs?: string;
-}
-
-export interface SizeLimit {
-  bytes: number;
-  error: () => Error;
+  /** What has been parsed of these bytes as a document. It only saves work. */
+  reading?: Reading;
 }
 
 /** Holds one call's incoming bytes, so that all waiting for them is over before the write lock is taken. */
 export class Staging {
   private readonly uploads: Upload[] = [];
   private inMemory = 0;
+  private readAheadBytes = 0;
   private spool: { fd: number; size: number } | undefined;
 
   constructor(
     private readonly large: LargeContent,
-    private readonly temporaryFolder: string,
+    private readonly layout: Layout,
   ) {}
 
   async add(source: Uint8Array | Chunks, limit?: SizeLimit): Promise<Content> {
@@ -40,27 +48,37 @@ export class Staging {
       return this.keep(Buffer.from(source));
     }
     const running = runningVersion();
-    let size = 0;
-    const counted = (async function* () {
-      for await (const chunk of source instanceof Uint8Array ? [source] : source) {
-        if ((size += chunk.length) > most && limit) throw limit.error();
+    const counted = new CountedChunks(asChunks(source), limit);
+    async function* hashed() {
+      for await (const chunk of counted) {
         running.add(chunk);
         yield chunk;
       }
-    })();
-    const start: Buffer[] = [];
-    while (size <= INLINE_BYTES) {
-      const next = await counted.next();
-      if (next.done) return this.keep(Buffer.concat(start));
-      start.push(Buffer.from(next.value));
     }
+    const stream = hashed();
     try {
-      const upload = await this.large.upload(resumed(start, counted));
+      const bytes = await wholeIfSmall(stream, INLINE_BYTES);
+      if (Buffer.isBuffer(bytes)) return this.keep(bytes);
+      const upload = await this.large.upload(bytes);
       this.uploads.push(upload);
-      return { version: running.finish(), size, upload };
+      return { version: running.finish(), size: counted.size, upload };
     } finally {
-      await counted.return();
+      await stream.return();
     }
+  }
+
+  /**
+   * Parses a staged document, before any lock is taken. A call that brings many has only their headers read, since all
+   * that is read stays in memory until the commit.
+   */
+  async readAhead(content: Content, { withBody } = { withBody: true }): Promise<void> {
+    const { inline, upload, size } = content;
+    if (size > MAX_DOCUMENT_BYTES) return;
+    const text = new DocumentText(inline?.() ?? (await collectExactly(upload?.read() ?? [], size)));
+    const header = text.readHeader();
+    const readsBody = withBody && !header.fault && this.readAheadBytes <= MEMORY_BYTES;
+    this.readAheadBytes += size;
+    content.reading = readsBody ? { header, body: text.readBody() } : { header };
   }
 
   async dispose(): Promise<void> {
@@ -70,21 +88,15 @@ export class Staging {
   }
 
   private keep(bytes: Buffer): Content {
-    const [version, size] = [versionOf(bytes), bytes.length];
-    if ((this.inMemory += size) <= MEMORY_BYTES) return { version, size, inline: () => bytes };
-    const spool = (this.spool ??= { fd: this.openSpool(), size: 0 });
-    writeFileSync(spool.fd, bytes);
-    spool.size += size;
-    return { version, size, inline: spooled(spool.fd, spool.size - size, size) };
-  }
-
-  /** A file with no name, which cannot outlive its process. */
-  private openSpool(): number {
-    mkdirSync(this.temporaryFolder, { recursive: true, mode: 0o700 });
-    const path = `${this.temporaryFolder}/${uniqueName()}`;
-    const fd = openSync(path, 'wx+', 0o600);
-    rmSync(path, { force: true });
-    return fd;
+    const version = versionOf(bytes);
+    const size = bytes.length;
+    this.inMemory += size;
+    if (this.inMemory <= MEMORY_BYTES) return { version, size, inline: () => bytes };
+    this.spool ??= { fd: openScratchFile(this.layout), size: 0 };
+    const { fd, size: position } = this.spool;
+    writeFileSync(fd, bytes);
+    this.spool.size += size;
+    return { version, size, inline: spooled(fd, position, size) };
   }
 }
 
@@ -95,9 +107,4 @@ function spooled(fd: number, position: number, size: number): () => Buffer {
     if (readSync(fd, bytes, 0, size, position) !== size) throw new Error('a temporary file was cut short');
     return bytes;
   };
-}
-
-async function* resumed(start: Buffer[], rest: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
-  yield* start.splice(0);
-  yield* rest;
 }

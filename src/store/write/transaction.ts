@@ -1,14 +1,18 @@
 import { SheafError } from '../../base/errors.js';
 import { foldCase, foldersOf, ROSTER_KEY, sameObject } from '../../document/keys.js';
+import { fixedType } from '../../document/media-type.js';
 import type { Diff } from '../../protocol/envelope.js';
 import type { Sql } from '../backend.js';
-import type { Row } from '../schema.js';
-import { type Head, type Readable, Snapshot } from '../snapshot.js';
+import { keptAsDifferences } from '../queries/differences.js';
+import type { KeptRequest } from '../queries/requests.js';
+import { revokeTokensOfAllBut } from '../queries/tokens.js';
+import { FORMAT_VERSION, LEAST_BYTES_FOR_DIFFERENCE, type Row } from '../schema.js';
+import { type ContentReference, type Head, Snapshot } from '../snapshot.js';
 import type { WriteBuffer } from './buffer.js';
 import type { Content } from './staging.js';
 
 /** Who made a write, and how. */
-export type Authorship = Omit<Row<'revisions'>, 'revision' | 'timestamp'>;
+export type Authorship = Omit<Row<'revisions'>, 'revision' | 'timestamp' | 'format'>;
 
 interface Provenance {
   /** Who made the change in another clone. */
@@ -27,6 +31,14 @@ export interface Change extends Provenance {
   content?: Content;
 }
 
+/** Content that a request has put under a key, which the admission step has yet to see. */
+export interface Offer {
+  key: string;
+  content: Content;
+  /** False where the key held it already. */
+  isChange: boolean;
+}
+
 /** The one write path. All that a request changes through it becomes one revision. */
 export class Transaction extends Snapshot {
   /** The revision that this write takes if it changes something. */
@@ -34,6 +46,9 @@ export class Transaction extends Snapshot {
   /** Every key whose head the write has looked at. */
   readonly consulted: string[] = [];
   private readonly step: Change[] = [];
+  private readonly offers: Offer[] = [];
+  /** The key that each moved object had when the write began, since an atomic batch may move one several times. */
+  private readonly firstKeys = new Map<string, string>();
   private readonly touched = new Map<string, Change>();
 
   constructor(private readonly buffer: WriteBuffer) {
@@ -71,13 +86,16 @@ export class Transaction extends Snapshot {
         details: { key, other_key: obstacle.key },
       });
     }
-    this.buffer.addContent(content);
     const { version, size } = content;
-    const holds = (head?: Head): head is Head => head?.version === version && head.content_type === contentType;
-    if (holds(current)) return current;
-    const storedKey: string = (current as Head | undefined)?.key ?? key;
+    const holdsIt = (head: Head | undefined) => head?.version === version && head.content_type === contentType;
+    const storedKey = current?.key ?? key;
+    this.offers.push({ key: storedKey, content, isChange: !holdsIt(current) });
+    this.buffer.addContent(content);
+    if (current && holdsIt(current)) return current;
+    if (size >= LEAST_BYTES_FOR_DIFFERENCE) await this.keepWhole({ ...content, key });
+
     const original = this.touched.get(storedKey)?.before;
-    const head = {
+    const fresh = {
       fold: foldCase(key),
       key: storedKey,
       version,
@@ -85,9 +103,25 @@ export class Transaction extends Snapshot {
       size,
       content_type: contentType,
     };
-    const after = holds(original) ? original : head;
+    const after = original && holdsIt(original) ? original : fresh;
     this.record({ key: storedKey, before: current, after, content, ...provenance });
     return after;
+  }
+
+  /** Removes one key and puts content under another, so that history shows both as one move. */
+  async move(from: Head, to: string, content: Content): Promise<Head> {
+    const firstKey = this.firstKeys.get(from.key) ?? from.key;
+    this.firstKeys.delete(from.key);
+    this.firstKeys.set(to, firstKey);
+    await this.remove(from.key, { moved: to });
+    return this.put(to, content, fixedType(to) ?? from.content_type, { moved: firstKey });
+  }
+
+  /** Stores a version whole again, if it is kept as a difference. */
+  async keepWhole(content: ContentReference): Promise<void> {
+    if (this.buffer.content(content.version)) return;
+    const isDifference = (await keptAsDifferences(this.unbuffered, [content.version])).length > 0;
+    if (isDifference) this.buffer.addContent(await this.buffer.staging.add(await this.bytes(content)));
   }
 
   /** False where the key was absent. */
@@ -102,11 +136,11 @@ export class Transaction extends Snapshot {
     this.buffer.addContent(content);
   }
 
-  addRequest(row: Row<'requests'>): void {
+  addRequest(row: KeptRequest): void {
     this.buffer.addRequest(row);
   }
 
-  request(caller: string, id: string): Promise<Row<'requests'> | undefined> {
+  request(caller: string, id: string): Promise<KeptRequest | undefined> {
     return this.buffer.request(caller, id);
   }
 
@@ -118,6 +152,11 @@ export class Transaction extends Snapshot {
     return [...this.touched.values()];
   }
 
+  /** What has been put since this was last called. */
+  takeOffers(): Offer[] {
+    return this.offers.splice(0);
+  }
+
   /** What has changed since this was last called, for a write that is made of several requests. */
   takeStep(): Diff {
     return diffOf(this.step.splice(0));
@@ -127,27 +166,27 @@ export class Transaction extends Snapshot {
   async seal(authorship: Authorship): Promise<Diff> {
     const { changes, revision } = this;
     if (changes.length > 0) {
-      if (this.touched.has(ROSTER_KEY)) await this.revokeTokensOfFormerMembers();
-      this.buffer.addRows('revisions', [{ ...authorship, revision, timestamp: new Date().toISOString() }]);
-      this.buffer.addRows(
-        'history',
-        changes.map((change) => historyRow(change, revision)),
-      );
-      if (this.state.shared)
-        this.buffer.addRows(
-          'sync_outbox',
-          changes.map(({ key }) => ({ key })),
-        );
+      if (this.touched.has(ROSTER_KEY)) await revokeTokensOfAllBut(this, (await this.roster()).members);
+      const timestamp = new Date().toISOString();
+      const history = changes.map((change) => historyRow(change, revision));
+      const unpublished = this.state.shared ? changes.map(({ key }) => ({ key })) : [];
+      this.buffer.addRows('revisions', [{ ...authorship, revision, timestamp, format: FORMAT_VERSION }]);
+      this.buffer.addRows('history', history);
+      this.buffer.addRows('sync_outbox', unpublished);
       this.state.revision = revision;
     }
     return diffOf(changes);
+  }
+
+  override async sizeOf(version: string): Promise<number | undefined> {
+    return this.buffer.content(version)?.size ?? super.sizeOf(version);
   }
 
   protected override headByFold(fold: string): Promise<Head | undefined> {
     return this.buffer.head(fold);
   }
 
-  protected override locate(content: Readable) {
+  protected override locate(content: ContentReference) {
     return super.locate({ ...content, ...this.buffer.content(content.version) });
   }
 
@@ -162,12 +201,6 @@ export class Transaction extends Snapshot {
     if (key === ROSTER_KEY) this.buffer.memo.clear();
     if (before === after) this.touched.delete(key);
     else this.touched.set(key, earlier ? { ...change, before, moved: change.moved ?? moved } : change);
-  }
-
-  /** For good: a roster that later brings the same id back does not bring the tokens back. */
-  private async revokeTokensOfFormerMembers(): Promise<void> {
-    const ids = (await this.roster()).members.map(({ id }) => id);
-    await this.sql.run('UPDATE tokens SET revoked = 1 WHERE revoked = 0 AND NOT (member_id IN ?)', [ids]);
   }
 }
 
@@ -185,8 +218,16 @@ function diffOf(changes: readonly Change[]): Diff {
 
 function historyRow(change: Change, revision: number): Row<'history'> {
   const { key, after, author = null, moved = null } = change;
-  const [version, content_type] = [after?.version ?? null, after?.content_type ?? null];
-  return { key, revision, action: change.purged ? 'purged' : actionOf(change), version, content_type, author, moved };
+  const action = change.purged ? 'purged' : actionOf(change);
+  return {
+    key,
+    revision,
+    action,
+    version: after?.version ?? null,
+    content_type: after?.content_type ?? null,
+    author,
+    moved,
+  };
 }
 
 function flushingSql(buffer: WriteBuffer): Sql {

@@ -1,16 +1,16 @@
-import { redact } from '../../git/remote-url.js';
-import { readSettings } from '../../git/settings.js';
+import { spellingsOf } from '../../document/keys.js';
 import type { Sql } from '../../store/backend.js';
 import { countOf } from '../../store/queries/fragments.js';
-import { lastMove, spellingsOf } from '../../store/queries/history.js';
-import type { Row } from '../../store/schema.js';
+import { lastMove } from '../../store/queries/history.js';
+import type { Queryable } from '../backend.js';
+import type { HistoryEntry } from '../queries/history.js';
+import { readSettings } from '../queries/settings.js';
+import type { Transaction } from '../write/transaction.js';
 
-type Entry = Row<'history'>;
-
-const placeOf = ({ key, revision }: Pick<Entry, 'key' | 'revision'>) => `${revision} ${key}`;
+const placeOf = ({ key, revision }: Pick<HistoryEntry, 'key' | 'revision'>) => `${revision} ${key}`;
 
 /** The entries of the document that left a key at a revision, without those of others that held the key before it. */
-function lifeBefore(history: readonly Entry[], revision: number): Entry[] {
+function lifeBefore(history: readonly HistoryEntry[], revision: number): HistoryEntry[] {
   const departure = history.findIndex((entry) => entry.revision === revision && entry.moved !== null);
   if (departure < 0) return [];
   // An atomic batch may have put another document under the key in the same revision.
@@ -28,10 +28,10 @@ function lifeBefore(history: readonly Entry[], revision: number): Entry[] {
 }
 
 /** All of a key's history, and the history that it had under the names that it was moved from. */
-async function lineage(sql: Sql, key: string): Promise<Map<string, Entry>> {
+async function lineage(sql: Sql, key: string): Promise<Map<string, HistoryEntry>> {
   const read = (keys: string[]) =>
-    sql.all<Entry>('SELECT * FROM history WHERE key IN ? ORDER BY revision DESC', [keys]);
-  const histories = new Map<string, Entry[]>();
+    sql.all<HistoryEntry>('SELECT * FROM history WHERE key IN ? ORDER BY revision DESC', [keys]);
+  const histories = new Map<string, HistoryEntry[]>();
   const found = new Map((await read(spellingsOf(key))).map((entry) => [placeOf(entry), entry]));
   // The loop also visits the entries that it adds.
   for (const { version, moved, revision } of found.values()) {
@@ -44,18 +44,20 @@ async function lineage(sql: Sql, key: string): Promise<Map<string, Entry>> {
 }
 
 /** Where copies may have been published. Null only where it is certain that none was. */
-async function gitHistory(sql: Sql, keys: readonly string[], entries: readonly Entry[]) {
-  const { url, branch, commit } = await readSettings(sql);
+async function gitHistory(database: Queryable, keys: readonly string[], entries: readonly HistoryEntry[]) {
+  const { url, branch, commit } = await readSettings(database);
+  const { sql } = database;
   if (url === null) return null;
   const has = async (table: string) => (await countOf(sql, `${table} WHERE key IN ?`, [keys])) > 0;
   // A deletion may have been published, and have taken the key's base with it.
   const everDeleted = entries.some(({ version, moved }) => version === null && moved === null);
   const neverSent = commit === null || (!everDeleted && (await has('sync_outbox')) && !(await has('sync_base')));
-  return neverSent && (await countOf(sql, 'sync_pending')) === 0 ? null : { url: redact(url), branch };
+  return neverSent && (await countOf(sql, 'sync_pending')) === 0 ? null : { url, branch };
 }
 
 /** What purging a key would erase, and where its bytes would remain. */
-export async function surveyPurge(sql: Sql, key: string) {
+export async function surveyPurge(database: Queryable, key: string) {
+  const { sql } = database;
   const doomed = await lineage(sql, key);
   const entries = [...doomed.values()];
   const spellings = spellingsOf(key);
@@ -69,7 +71,7 @@ export async function surveyPurge(sql: Sql, key: string) {
     [versions, versions, spellings, keys],
   );
   // A document that has moved on still has the text, even where rewriting its links has changed its digest.
-  const successor = await lastMove(sql, key);
+  const successor = await lastMove(database, key);
   const others = [...holders.filter((holder) => !doomed.has(placeOf(holder))), ...(successor ? [successor] : [])];
   return {
     entries,
@@ -79,7 +81,22 @@ export async function surveyPurge(sql: Sql, key: string) {
       versions: versions.length,
       former_keys: keys.filter((name) => !spellings.includes(name)),
       other_keys: [...new Set(others.map((holder) => holder.key))].sort(),
-      git_history: versions.length > 0 ? await gitHistory(sql, keys, entries) : null,
+      git_history: versions.length > 0 ? await gitHistory(database, keys, entries) : null,
     },
   };
+}
+
+/** Takes a key out of history and conflicts, and returns what was found of it. Its head and content are still there. */
+export async function eraseHistory(transaction: Transaction, key: string) {
+  const { sql } = transaction;
+  const found = await surveyPurge(transaction, key);
+  for (const entry of found.entries) {
+    // A deletion stays, with no content, so that whoever follows changes hears of it.
+    const change =
+      entry.version === null ? "UPDATE history SET action = 'purged', moved = NULL" : 'DELETE FROM history';
+    await sql.run(`${change} WHERE key = ? AND revision = ?`, [entry.key, entry.revision]);
+  }
+  await sql.run('DELETE FROM conflicts WHERE key IN ?', [spellingsOf(key)]);
+  await sql.run('DELETE FROM conflict_sides WHERE key IN ? AND key NOT IN (SELECT key FROM conflicts)', [found.keys]);
+  return found;
 }

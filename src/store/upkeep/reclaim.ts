@@ -1,0 +1,76 @@
+import type { Fragment } from '../backend.js';
+import { countOf, fragment } from '../queries/fragments.js';
+import type { Snapshot } from '../snapshot.js';
+import type { Store } from '../store.js';
+import { unlessDamaged } from '../write/shrinking.js';
+import type { Transaction } from '../write/transaction.js';
+
+const DAY_MS = 24 * 60 * 60 * 1000;
+
+/** A sync base is needed only to merge with a head. */
+const UNREFERENCED = `SELECT version FROM contents
+  EXCEPT SELECT version FROM heads EXCEPT SELECT version FROM history EXCEPT SELECT version FROM conflict_sides
+  EXCEPT SELECT b.version FROM sync_base AS b JOIN heads AS h ON h.key = b.key`;
+
+/** Removes the content that nothing refers to. What stays, and was kept as a difference from it, is made whole first. */
+export async function dropUnreferenced(
+  transaction: Transaction,
+): Promise<{ removed_versions: number; freed_bytes: number }> {
+  const { sql } = transaction;
+  const dependents = await sql.all<{ version: string }>(
+    `WITH doomed AS (${UNREFERENCED})
+     SELECT version FROM differences WHERE base IN (SELECT version FROM doomed) EXCEPT SELECT version FROM doomed`,
+  );
+  for (const { version } of dependents) {
+    const isWhole = await transaction.keepWhole({ version }).then(() => true, unlessDamaged);
+    // What cannot be read any more must not keep its base, which may be what a purge is about.
+    if (!isWhole) await sql.run('DELETE FROM differences WHERE version = ?', [version]);
+  }
+  const sizes = await sql.all<{ size: number }>(
+    `DELETE FROM contents WHERE version IN (${UNREFERENCED}) RETURNING size`,
+  );
+  return { removed_versions: sizes.length, freed_bytes: sizes.reduce((sum, { size }) => sum + size, 0) };
+}
+
+/** Gives back the space of rows that are gone. With `erase`, their text is then in no file of the store. */
+export async function releaseSpace(store: Store, erase: boolean): Promise<void> {
+  await store.write(({ sql }) => store.backend.large.sweep(sql));
+  await store.backend.compact(erase);
+}
+
+/** History rows that were already replaced, or were deletions, at the last revision before the time. */
+async function expiredHistory({ sql, state }: Snapshot, days: number): Promise<{ cutoff: number; rows: Fragment }> {
+  const time = new Date(Math.max(0, Date.now() - days * DAY_MS)).toISOString();
+  // Whatever follows a recent revision is recent too, even if a wrong clock has stamped it as old.
+  const recent = 'SELECT min(revision) - 1 AS last FROM revisions WHERE timestamp > ?';
+  const cutoff = (await sql.get<{ last: number | null }>(recent, [time]))?.last ?? state.revision;
+  const replaced =
+    'SELECT 1 FROM history AS later WHERE later.key = history.key AND later.revision > history.revision AND later.revision <= ?';
+  return {
+    cutoff,
+    rows: fragment(`history WHERE revision <= ? AND (version IS NULL OR EXISTS (${replaced}))`, cutoff, cutoff),
+  };
+}
+
+export async function countExpiredHistory(snapshot: Snapshot, days: number): Promise<number> {
+  const { rows } = await expiredHistory(snapshot, days);
+  return countOf(snapshot.sql, rows.text, rows.parameters);
+}
+
+/** Returns the number of entries that were dropped. */
+export async function dropExpiredHistory(transaction: Transaction, days: number): Promise<number> {
+  const { sql, state } = transaction;
+  const { cutoff, rows } = await expiredHistory(transaction, days);
+  const dropped = await countOf(sql, rows.text, rows.parameters);
+  await sql.run(`DELETE FROM ${rows.text}`, rows.parameters);
+  await sql.run('DELETE FROM conflict_sides WHERE revision <= ? AND key NOT IN (SELECT key FROM conflicts)', [cutoff]);
+  await sql.run(
+    'DELETE FROM revisions WHERE revision < ? AND NOT EXISTS (SELECT 1 FROM history WHERE revision = revisions.revision)',
+    [cutoff],
+  );
+  if (dropped > 0) {
+    state.floor = Math.max(state.floor, cutoff);
+    await sql.run('UPDATE state SET floor = ?', [state.floor]);
+  }
+  return dropped;
+}
