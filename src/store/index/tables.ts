@@ -1,4 +1,4 @@
-import { slices } from '../../base/collections.js';
+import { addTo, slices } from '../../base/collections.js';
 import { allDone } from '../../base/waiting.js';
 import type { Sql } from '../backend.js';
 import type { Snapshot } from '../snapshot.js';
@@ -27,6 +27,19 @@ export async function removeFromIndexes(
   }
 }
 
+/** The other links are replaced one by one, which writes nothing for those that are as they were. */
+async function removeSurplusLinks(sql: Sql, ids: readonly string[], { links }: IndexRows): Promise<void> {
+  const counts = new Map(ids.map((id) => [id, 0]));
+  for (const { source, ordinal } of links) if (counts.has(source)) counts.set(source, ordinal + 1);
+  const idsByCount = new Map<number, string[]>();
+  for (const [id, count] of counts) addTo(idsByCount, count, id);
+  await allDone(
+    [...idsByCount].map(([count, sources]) =>
+      sql.run('DELETE FROM links WHERE source IN ? AND ordinal >= ?', [sources, count]),
+    ),
+  );
+}
+
 /** `replaced` names the documents that the indexes hold already. Most edits leave the fields or the links alone. */
 export async function replaceInIndexes(
   database: Snapshot,
@@ -39,7 +52,7 @@ export async function replaceInIndexes(
   const relinked = old.filter((id) => !rows.keptLinks.includes(id));
   const [stored] = await Promise.all([
     sql.all<{ id: string; frontmatter: string }>('SELECT id, frontmatter FROM documents WHERE id IN ?', [old]),
-    removeRows(sql, 'links', 'source', relinked),
+    removeSurplusLinks(sql, relinked, rows),
   ]);
   const before = new Map(stored.map(({ id, frontmatter }) => [id, frontmatter]));
   const sameFields = new Set(
