@@ -50,6 +50,13 @@ priority: ${pick(1, 2, 3, 4, 5)}
 ${bodyOf(number, count, edition)}`;
 }
 
+/** A body of about that many bytes. */
+export function proseOf(bytes) {
+  let text = '';
+  for (let number = 0; text.length < bytes; number++) text += `${bodyOf(number, 2000)}\n`;
+  return text;
+}
+
 const folders = new Map();
 
 /** A folder of documents, which callers must not change. */

@@ -3,7 +3,18 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 
-const GROUPS = ['commands', 'blobs', 'sync', 'scripting', 'finding', 'server', 'postgres', 'unusual'];
+const GROUPS = [
+  'commands',
+  'blobs',
+  'sync',
+  'scripting',
+  'finding',
+  'history',
+  'server',
+  'heavy',
+  'postgres',
+  'unusual',
+];
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : GROUPS;
 const unknown = chosen.find((group) => !GROUPS.includes(group));
 if (unknown) throw new Error(`${unknown} is not one of ${GROUPS.join(', ')}`);

@@ -1,5 +1,5 @@
 import { openBundle } from '../dist/index.js';
-import { bundleOf, idOf } from './corpus.js';
+import { bundleOf, idOf, RARE_WORD } from './corpus.js';
 import { gitReadRate, gitWriteRate } from './git-baselines.js';
 import { DISCARD_OUTPUT, inTurn, timeCall, timeSheaf, weighSheaf } from './measure.js';
 import { atLeast, atMost, header, memory, rates, times } from './report.js';
@@ -24,7 +24,7 @@ async function libraryReads(dir, together) {
 }
 
 async function writes() {
-  const lines = [...writeLines(WRITES, DOCUMENTS)];
+  const lines = [...writeLines(WRITES, DOCUMENTS), `${JSON.stringify({ op: 'search', words: RARE_WORD })}\n`];
   const file = requestFile(lines);
   const [streamed, oneByOne, git] = await inTurn(
     3,
@@ -33,7 +33,7 @@ async function writes() {
     gitWriteRate,
   );
   rates('Durable conditional writes through `batch`', streamed, GIT_WRITES, git, atLeast(20));
-  rates('The same, one at a time', oneByOne, GIT_WRITES, git, atLeast(8));
+  rates('The same, one at a time', oneByOne, GIT_WRITES, git, atLeast(6));
 }
 
 async function reads() {

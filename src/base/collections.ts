@@ -54,3 +54,17 @@ export function* slicesBySize<Item>(
   }
   if (group.length > 0) yield group;
 }
+
+/** A set of pairs of texts that copies neither. Most first texts have one second, and need no set of their own. */
+export class PairSet {
+  private readonly seconds = new Map<string, string | Set<string>>();
+
+  /** False where the pair was there already. */
+  add(first: string, second: string): boolean {
+    const known = this.seconds.get(first);
+    if (known === second || (known instanceof Set && known.has(second))) return false;
+    if (known instanceof Set) known.add(second);
+    else this.seconds.set(first, known === undefined ? second : new Set([known, second]));
+    return true;
+  }
+}

@@ -105,8 +105,9 @@ interface Gap {
  * Each byte is copied once. A damaged chain gives wrong bytes, which the digest then shows.
  */
 export function rebuild(size: number, chain: readonly Difference[], whole: Buffer): Buffer {
-  const result = Buffer.alloc(size);
-  const copy = (source: Buffer, { to, from, length }: Gap) => source.subarray(from, from + length).copy(result, to);
+  const parts: { to: number; bytes: Buffer }[] = [];
+  const take = (source: Buffer, { to, from, length }: Gap) =>
+    parts.push({ to, bytes: source.subarray(from, from + length) });
   let gaps: Gap[] = [{ to: 0, from: 0, length: size }];
   for (const { pieces, literals } of chain) {
     const placed = placePieces(pieces);
@@ -119,13 +120,17 @@ export function rebuild(size: number, chain: readonly Difference[], whole: Buffe
         const start = Math.max(gap.from, piece.start);
         const length = Math.min(end, piece.end) - start;
         const part = { to: gap.to + start - gap.from, from: piece.from + start - piece.start, length };
-        if (piece.isLiteral) copy(literals, part);
+        if (piece.isLiteral) take(literals, part);
         else remaining.push(part);
       }
     }
     gaps = remaining;
   }
-  for (const gap of gaps) copy(whole, gap);
+  for (const gap of gaps) take(whole, gap);
+  // An earlier state of a log is one run of the whole.
+  if (parts[0]?.bytes.length === size) return parts[0].bytes;
+  const result = Buffer.alloc(size);
+  for (const { to, bytes } of parts) bytes.copy(result, to);
   return result;
 }
 

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import { existsSync, readFileSync } from 'node:fs';
 import { usage } from '../base/errors.js';
+import { allowHeapTuning } from '../base/heap.js';
 import { beforeFirstUnfinished, removeUnfinished } from '../base/unfinished-files.js';
 import { run } from '../cli/run.js';
 import { COMMAND_GROUPS } from './index.js';
@@ -25,6 +26,7 @@ function removeUnfinishedOnSignals(): void {
 
 /** Resolves to the exit status, once all output has been handed to the system. */
 export function main(): Promise<number> {
+  allowHeapTuning();
   const args = process.argv.slice(2);
   // A library's warning on stderr would get into a receipt.
   process.removeAllListeners('warning');

@@ -1,6 +1,7 @@
 import { isUtf8 } from 'node:buffer';
 import type { SizeLimit } from '../base/bytes.js';
 import { overLimit, SheafError } from '../base/errors.js';
+import { collectGarbageSooner } from '../base/heap.js';
 
 export const MAX_DOCUMENT_BYTES = 32 * 1024 * 1024;
 
@@ -17,6 +18,7 @@ export const DOCUMENT_LIMIT: SizeLimit = { bytes: MAX_DOCUMENT_BYTES, error: doc
 /** The text of a document, byte-order mark included, so that encoding it again gives the same bytes. */
 export function decodeDocument(bytes: Buffer): string {
   if (bytes.length > MAX_DOCUMENT_BYTES) throw documentTooLarge();
+  if (bytes.length > MAX_DOCUMENT_BYTES / 4) collectGarbageSooner();
   if (isUtf8(bytes)) return bytes.toString();
   throw new SheafError(
     'UNSUPPORTED_MEDIA_TYPE',

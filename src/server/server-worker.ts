@@ -1,5 +1,6 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { outcomeUnknown, toSheafError } from '../base/errors.js';
+import { allowHeapTuning } from '../base/heap.js';
 import type { Cancellation } from '../base/waiting.js';
 import { findOperation } from '../operations/core/request.js';
 import { OPERATIONS } from '../operations/table.js';
@@ -9,6 +10,7 @@ import { answerJob, type Job } from './job.js';
 import { type Parcel, toParcel } from './parcel.js';
 import type { FromThread, ThreadSettings, ToThread } from './threads.js';
 
+allowHeapTuning();
 const { root, timeoutMs } = workerData as ThreadSettings;
 const host = { store: openStore(root, timeoutMs), timeoutMs };
 const running = new Map<number, { aborted: boolean }>();

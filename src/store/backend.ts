@@ -3,7 +3,7 @@ import { type SheafError, timedOut } from '../base/errors.js';
 import type { Term } from '../document/search/words.js';
 import type { Dialect, Row, TableName } from './schema.js';
 
-export type Parameter = string | number | Buffer | null | readonly string[];
+export type Parameter = string | number | Buffer | null | readonly (string | null)[];
 
 /** A piece of SQL with its parameters. */
 export interface Fragment {
@@ -52,6 +52,8 @@ export interface SearchEntry {
   id: string;
   title: string;
   body: string;
+  /** The values of the other fields. They count as the end of the body, which may be too long to copy. */
+  values: string;
 }
 
 export interface SearchQuery {

@@ -170,6 +170,8 @@ export interface Dialect {
   types: Record<'text' | 'integer' | 'bytes', string>;
   /** What follows a table that is stored in the order of its key. */
   clustered: string;
+  /** Whether `INTERSECT` reads ordered ranges side by side, and so can stop at the end of a page. */
+  mergesRanges: boolean;
 }
 
 export function baseType(type: ColumnType): keyof Dialect['types'] {

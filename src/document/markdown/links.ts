@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
+import { PairSet } from '../../base/collections.js';
 import { locateDestinations, type MarkdownLink, readLinks, unescapeDestination } from './parser.js';
 
 export interface Link {
@@ -13,8 +14,8 @@ const ROOT = './';
 const MAX_TARGET_LENGTH = 1025;
 
 /** The links of a document that lead to places in its bundle, each once. */
-export function resolveLinks(key: string, links: readonly MarkdownLink[]): Link[] {
-  const found = new Map<string, Link>();
+export function* resolveLinks(key: string, links: readonly MarkdownLink[]): Generator<Link> {
+  const found = new PairSet();
   // Many links can share the destination of one definition, however long it is.
   const longTargets = new Map<string, string | undefined>();
   for (const { destination, text } of links) {
@@ -22,13 +23,12 @@ export function resolveLinks(key: string, links: readonly MarkdownLink[]): Link[
       ? longTargets.get(destination)
       : resolveDestination(key, destination)?.slice(0, MAX_TARGET_LENGTH);
     if (destination.length > MAX_TARGET_LENGTH) longTargets.set(destination, target);
-    if (target !== undefined && target !== ROOT) found.set(`${target}\n${text}`, { target, text });
+    if (target !== undefined && target !== ROOT && found.add(target, text)) yield { target, text };
   }
-  return [...found.values()];
 }
 
 export function linksOf(key: string, body: string): Link[] {
-  return resolveLinks(key, readLinks(body));
+  return [...resolveLinks(key, readLinks(body))];
 }
 
 function decodePath(path: string): string {

@@ -1,5 +1,6 @@
 import MarkdownIt, { type Env, type Token } from 'markdown-it';
 import footnote from 'markdown-it-footnote';
+import { PairSet } from '../../base/collections.js';
 import { overLimit, type SheafError } from '../../base/errors.js';
 import { inPieces } from '../text.js';
 import { needsWindows, type Window, windowsOf } from './windows.js';
@@ -76,13 +77,14 @@ function* parsedWindows(
 export function readLinks(body: string): MarkdownLink[] {
   linkReader ??= createLinkReader();
   const env: Env = {};
-  const links = new Map<string, MarkdownLink>();
+  const links: MarkdownLink[] = [];
+  const found = new PairSet();
   for (const { blocks } of parsedWindows(linkReader, normalised(body), env)) {
     for (const block of blocks)
-      for (const link of linksIn(linkReader, block, env)) links.set(`${link.destination}\n${link.text}`, link);
-    if (links.size > MAX_LINKS) throw tooManyLinks();
+      for (const link of linksIn(linkReader, block, env)) if (found.add(link.destination, link.text)) links.push(link);
+    if (links.length > MAX_LINKS) throw tooManyLinks();
   }
-  return [...links.values()];
+  return links;
 }
 
 function linksIn(reader: Parser, block: Token, env: Env): MarkdownLink[] {

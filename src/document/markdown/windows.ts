@@ -3,6 +3,8 @@ import { splitLines } from '../text.js';
 
 /** Parsing takes over a hundred times the memory of its text, so a long body is parsed this much at a time. */
 const WINDOW = 128 * 1024;
+/** Tried first, since the tokens of so little are collected young. It will do wherever it can end before a block. */
+const SMALL_WINDOW = 16 * 1024;
 /** As much of a line as is needed to open its block again. The head of a table is needed whole. */
 const OPENING = 1024;
 
@@ -26,8 +28,9 @@ export function needsWindows(body: string): boolean {
 /** Parses a body, whose lines end in LF, piece by piece. A piece ends before a block or a table's row where it can. */
 export function* windowsOf(body: string, parse: (text: string, shift: number) => Token[]): Generator<Window> {
   let reopening = '';
+  let size = needsWindows(body) ? SMALL_WINDOW : WINDOW;
   for (let position = 0; position < body.length;) {
-    const stop = windowEnd(body, position);
+    const stop = windowEnd(body, position, size);
     const text = reopening + body.slice(position, stop);
     const start = reopening.length;
     const shift = position - start;
@@ -37,18 +40,23 @@ export function* windowsOf(body: string, parse: (text: string, shift: number) =>
       return;
     }
     const cut = cutOf(text, start, blocks);
+    if (cut.end === text.length && size === SMALL_WINDOW) {
+      size = WINDOW;
+      continue;
+    }
     yield { text, start, end: cut.end, shift, blocks: blocks.slice(0, cut.blocks) };
     reopening = cut.reopening;
     position = cut.end + shift;
+    size = reopening.length > SMALL_WINDOW ? WINDOW : SMALL_WINDOW;
   }
 }
 
-/** After a whole line. A line that is longer than a window is cut before something that may be a link. */
-function windowEnd(body: string, position: number): number {
-  if (body.length - position <= WINDOW) return body.length;
-  const stretch = body.slice(position, position + WINDOW);
+/** After a whole line. A line that is longer than the window is cut before something that may be a link. */
+function windowEnd(body: string, position: number, size: number): number {
+  if (body.length - position <= size) return body.length;
+  const stretch = body.slice(position, position + size);
   const bracket = Math.max(stretch.lastIndexOf(' ['), stretch.lastIndexOf(')['), stretch.lastIndexOf('|'));
-  return position + (stretch.lastIndexOf('\n') + 1 || bracket + 1 || WINDOW);
+  return position + (stretch.lastIndexOf('\n') + 1 || bracket + 1 || size);
 }
 
 /** A block that is open at the end of a window, with the number of its first line. */
@@ -72,7 +80,7 @@ function cutOf(text: string, start: number, blocks: readonly Token[]) {
     [...new Map(opened.map((block) => [block.line, opening(block)])).values()].join('').slice(0, WINDOW);
 
   const open = lastBlockWithParents(blocks);
-  const left = open.find((block) => offsetOf(block) - start > WINDOW / 4);
+  const left = open.find((block) => offsetOf(block) - start > (text.length - start) / 4);
   if (left) {
     const parents = open.filter(({ line }) => line < left.line);
     return { end: offsetOf(left), blocks: left.index, reopening: reopening(parents) };

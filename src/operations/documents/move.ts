@@ -77,7 +77,7 @@ async function withLinksRetargeted(
   const body = findSections(text)?.body ?? text;
   const rewritten = retargetLinks(body, head.key, newKey, relocate);
   const targetsOf = (key: string, links: readonly MarkdownLink[], map = (target: string) => target) =>
-    [...new Set(resolveLinks(key, links).map(({ target }) => map(target)))].join('\n');
+    [...new Set(Array.from(resolveLinks(key, links), ({ target }) => map(target)))].join('\n');
   const oldLinks = readLinks(body);
   const wanted = targetsOf(head.key, oldLinks, relocate);
   const links = rewritten === body ? oldLinks : readLinks(rewritten);

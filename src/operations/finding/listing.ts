@@ -28,6 +28,13 @@ const PARAMS = {
 
 type Input = Parsed<typeof PARAMS>;
 
+interface Page {
+  rows: string[];
+  next_cursor?: string;
+  /** The size of the whole selection, where it is known already. */
+  total?: number;
+}
+
 export const listDocuments = defineRead({
   summary: 'List documents, filtered and sorted by their fields',
   role: 'reader',
@@ -38,12 +45,16 @@ export const listDocuments = defineRead({
     const extra = (input.fields ?? []).flatMap((names) => names.split(',')).map((name) => name.trim());
     if (extra.length > MAX_FIELDS) throw usage(`the listing is over the limit of ${MAX_FIELDS} fields`);
     const { sort = 'id' } = input;
-    const { rows: ids, next_cursor } = await (sort === 'id'
+    const {
+      rows: ids,
+      next_cursor,
+      total,
+    }: Page = await (sort === 'id'
       ? pageById(snapshot, selection, input)
       : pageByField(snapshot, selection, input, sort));
     const isWhole = next_cursor === undefined && input.cursor === undefined;
     const [count, rows] = await Promise.all([
-      isWhole ? ids.length : countSelected(snapshot, selection),
+      isWhole ? ids.length : (total ?? countSelected(snapshot, selection)),
       documentRows(snapshot, ids),
     ]);
     return { count, docs: rows.map((row) => listedRow(row, extra)), next_cursor };
@@ -66,6 +77,6 @@ function listedRow({ id, type, title, version, frontmatter }: DocumentRow, extra
 async function pageById(snapshot: Snapshot, selection: Selection, input: Input) {
   const after = input.cursor === undefined ? undefined : placeOf<[string]>(input, '')[0];
   const size = pageSize(input);
-  const ids = await selectedIds(snapshot, selection, { after, descending: input.desc, limit: size + 1 });
-  return cutPage(ids, size, (id) => [id]);
+  const { ids, count } = await selectedIds(snapshot, selection, { after, descending: input.desc, limit: size + 1 });
+  return { ...cutPage(ids, size, (id) => [id]), total: count };
 }

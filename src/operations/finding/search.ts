@@ -75,7 +75,7 @@ async function readText({ snapshot, warn }: ReadContext, row: DocumentRow): Prom
 }
 
 async function candidates(snapshot: Snapshot, terms: Term[], selection: Selection): Promise<string[]> {
-  if (terms.length === 0) return selectedIds(snapshot, selection);
+  if (terms.length === 0) return (await selectedIds(snapshot, selection)).ids;
   return (await searchDocuments(snapshot, terms, selection, { limit: pageSize({ limit: 0 }), offset: 0 })).ids;
 }
 

@@ -73,10 +73,19 @@ function addRows(rows: IndexRows, document: DocumentToIndex): void {
 
   if (sameBody) rows.keptLinks.push(id);
   else if (body.links.length > 0) {
-    for (const [ordinal, { target, text }] of resolveLinks(key, body.links).entries())
-      rows.links.push({ source: id, ordinal, ...indexedTarget(target), text: storable(text) });
+    const first = rows.links.length;
+    for (const link of resolveLinks(key, body.links)) {
+      const { target, to_document } = indexedTarget(link.target);
+      rows.links.push({
+        source: id,
+        ordinal: rows.links.length - first,
+        target,
+        to_document,
+        text: storable(link.text),
+      });
+    }
   }
 
   const values = scalars.filter(([name]) => name !== 'title').map(([, value]) => value);
-  rows.search.push({ id, title: indexText(title ?? ''), body: `${body.words}\n${indexText(values.join('\n'))}` });
+  rows.search.push({ id, title: indexText(title ?? ''), body: body.words, values: indexText(values.join('\n')) });
 }

@@ -146,7 +146,8 @@ export class Connections {
       `lock_timeout = ${Math.max(1, Math.ceil(this.timeoutMs))}`,
       ...['enable_seqscan = off', 'jit = off', 'client_min_messages = error', 'bytea_output = hex'],
     ];
-    if (isolation !== 'READ COMMITTED') return `BEGIN ISOLATION LEVEL ${isolation}${local(settings)}`;
+    if (isolation !== 'READ COMMITTED')
+      return `BEGIN ISOLATION LEVEL ${isolation}${local([...settings, "work_mem = '32MB'"])}`;
     const keepalives = ['tcp_keepalives_idle = 10', 'tcp_keepalives_interval = 5', 'tcp_keepalives_count = 4'];
     return `BEGIN ISOLATION LEVEL ${isolation}${local([...settings, ...keepalives])};
       SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`;

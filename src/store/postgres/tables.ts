@@ -8,6 +8,7 @@ import type { PostgresSql } from './sql.js';
 export const POSTGRES_DIALECT = {
   types: { text: 'text COLLATE "C"', integer: 'bigint', bytes: 'bytea' },
   clustered: '',
+  mergesRanges: false,
 };
 export const POSTGRES_TABLES = [...TABLE_NAMES, 'pieces', 'search'];
 

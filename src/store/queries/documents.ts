@@ -54,21 +54,28 @@ export interface PageOfIds {
   limit?: number;
 }
 
-export async function selectedIds({ sql }: Queryable, selection: Selection, page: PageOfIds = {}): Promise<string[]> {
+/** `count` is that of the whole selection, where the database had to find all of it anyway. */
+export async function selectedIds(
+  { sql, backend }: Snapshot,
+  selection: Selection,
+  page: PageOfIds = {},
+): Promise<{ ids: string[]; count?: number }> {
   const { after, descending = false, limit = Number.MAX_SAFE_INTEGER } = page;
   const past = after === undefined ? [] : [fragment(descending ? 'id < ?' : 'id > ?', after)];
   const { text, parameters } = matchingIds(selection, ...past);
-  const rows = await sql.all<{ id: string }>(`${text} ORDER BY 1${descending ? ' DESC' : ''} LIMIT ?`, [
-    ...parameters,
-    limit,
-  ]);
-  return rows.map(({ id }) => id);
+  const findsAll = selection.filters.length > 1 && after === undefined && !backend.dialect.mergesRanges;
+  const select = findsAll ? `SELECT id, count(*) OVER () AS count FROM (${text}) AS matching` : text;
+  const rows = await sql.all<{ id: string; count?: number }>(
+    `${select} ORDER BY 1${descending ? ' DESC' : ''} LIMIT ?`,
+    [...parameters, limit],
+  );
+  return { ids: rows.map(({ id }) => id), count: rows[0]?.count };
 }
 
-export function countSelected({ sql }: Queryable, selection: Selection): Promise<number> {
+export function countSelected({ sql, backend }: Snapshot, selection: Selection): Promise<number> {
   const { text, parameters } = matchingIds(selection);
-  // With an order, SQLite merges the ranges as it reads them, and builds no table for each.
-  const ordered = selection.filters.length > 1 ? ' ORDER BY 1 LIMIT 2147483647' : '';
+  // Ranges are merged only where the query has an order. Otherwise a table is built for each.
+  const ordered = selection.filters.length > 1 && backend.dialect.mergesRanges ? ' ORDER BY 1 LIMIT 2147483647' : '';
   return countOf(sql, `(${text}${ordered}) AS matching`, parameters);
 }
 

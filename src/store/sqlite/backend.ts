@@ -22,7 +22,11 @@ interface SharedSnapshot {
 
 export class SqliteBackend implements Backend {
   readonly adapter = 'sqlite';
-  readonly dialect = { types: { text: 'TEXT', integer: 'INTEGER', bytes: 'BLOB' }, clustered: ' WITHOUT ROWID' };
+  readonly dialect = {
+    types: { text: 'TEXT', integer: 'INTEGER', bytes: 'BLOB' },
+    clustered: ' WITHOUT ROWID',
+    mergesRanges: true,
+  };
   adapterVersion: string | undefined;
   readonly losesReplies = false;
   private readonly file: DatabaseFile;

@@ -30,9 +30,13 @@ export const sqliteSearch: SearchIndex = {
   },
 
   async add(sql, entries) {
-    for (const { id, title, body } of entries) {
+    for (const { id, title, body, values } of entries) {
       await sql.run('INSERT INTO search_ids (id) VALUES (?)', [id]);
-      await sql.run('INSERT INTO search (rowid, title, body) VALUES (last_insert_rowid(), ?, ?)', [title, body]);
+      await sql.run("INSERT INTO search (rowid, title, body) VALUES (last_insert_rowid(), ?, ? || ' ' || ?)", [
+        title,
+        body,
+        values,
+      ]);
     }
   },
 
@@ -60,8 +64,8 @@ export const sqliteSearch: SearchIndex = {
   },
 
   /** The index cannot give its text back, so this looks for the title and both ends of the body. */
-  async holds(sql, { id, title, body }) {
-    const words = wordsOf(body);
+  async holds(sql, { id, title, body, values }) {
+    const words = wordsOf(`${body} ${values}`);
     const samples = [wordsOf(title), words.slice(0, 2), words.slice(-2)].filter((sample) => sample.length > 0);
     const row = 'search WHERE rowid = (SELECT number FROM search_ids WHERE id = ?)';
     if (samples.length === 0) return (await countOf(sql, row, [id])) === 1;

@@ -5,7 +5,7 @@ import { isDocumentKey } from '../../document/keys.js';
 import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
 import type { Sql } from '../backend.js';
 import { chainOf } from '../queries/differences.js';
-import { IS_LARGE, LEAST_BYTES_FOR_DIFFERENCE } from '../schema.js';
+import { IS_LARGE, LEAST_BYTES_FOR_DIFFERENCE, type Row } from '../schema.js';
 import type { Head, Snapshot } from '../snapshot.js';
 import { INLINE_BYTES } from './staging.js';
 
@@ -34,16 +34,13 @@ export async function shrinkHistory(
 ): Promise<string[]> {
   const { sql } = database;
   const head = await read(last);
-  const describeByHead = async (version: string, generation: number, bytes: Buffer) => {
+  const describeByHead = (version: string, generation: number, bytes: Buffer): Row<'differences'> | undefined => {
     const difference = differenceOf(bytes, head, Math.min(bytes.length / 2, INLINE_BYTES));
     const pieces = JSON.stringify(difference?.pieces);
     // The whole bytes are about to go, so nothing is taken on trust.
     if (!difference || pieces.length > bytes.length / 4 || !rebuild(bytes.length, [difference], head).equals(bytes))
-      return false;
-    await sql.upsert('differences', [
-      { version, base: last.version, generation, pieces, literals: difference.literals },
-    ]);
-    return true;
+      return undefined;
+    return { version, base: last.version, generation, pieces, literals: difference.literals };
   };
 
   const generation = await generationOf(sql, first.version);
@@ -51,12 +48,15 @@ export async function shrinkHistory(
   for (const old of [first, ...between]) {
     if (!mayShrink(old) || (await isSomeHead(sql, old.version))) continue;
     const bytes = await read(old).catch(unlessDamaged);
-    if (bytes && (await describeByHead(old.version, old === first ? generation : 0, bytes))) shrunk.push(old);
+    const row = bytes && describeByHead(old.version, old === first ? generation : 0, bytes);
+    if (!row) continue;
+    // Emptied in place, the row would keep a page of SQLite's to itself.
+    await sql.run('DELETE FROM contents WHERE version = ?', [old.version]);
+    await sql.upsert('contents', [{ version: old.version, size: old.size, bytes: null }]);
+    await sql.upsert('differences', [row]);
+    shrunk.push(old);
   }
   if (shrunk.length === 0) return [];
-  await sql.run('UPDATE contents SET bytes = NULL WHERE version IN ? AND bytes IS NOT NULL', [
-    shrunk.map(({ version }) => version),
-  ]);
 
   const next = generation + 1;
   for (let stride = STRIDE; next % stride === 0 && next > stride; stride *= STRIDE) {
@@ -65,7 +65,8 @@ export async function shrinkHistory(
     const chain = await chainOf(sql, version);
     if (chain?.base !== last.version) continue;
     const bytes = rebuild((await database.sizeOf(version)) ?? 0, chain.differences, head);
-    if (versionOf(bytes) === version) await describeByHead(version, next - stride, bytes);
+    const row = versionOf(bytes) === version && describeByHead(version, next - stride, bytes);
+    if (row) await sql.upsert('differences', [row]);
   }
   return shrunk.filter(({ size }) => size > INLINE_BYTES).map(({ version }) => version);
 }
