@@ -29,6 +29,11 @@ function readCache(path) {
   }
 }
 
+function commandNamedInArgs(commands) {
+  const firstArgs = ` ${process.argv.slice(2, 8).join(' ')} `;
+  return commands.find((words) => firstArgs.includes(` ${words} `));
+}
+
 function load(name) {
   if (!name.startsWith('./')) return require(name);
   if (modules.has(name)) return modules.get(name).exports;
@@ -37,7 +42,7 @@ function load(name) {
   if (cachePrefix === undefined) {
     // The first line names the build and its commands. Each command has its own cache, of the code that it runs.
     const [, build, ...commands] = source.slice(0, source.indexOf('\n')).split('|');
-    const command = commands.find((words) => ` ${process.argv.slice(2, 8).join(' ')} `.includes(` ${words} `)) ?? '';
+    const command = commandNamedInArgs(commands) ?? '';
     cachePrefix = `${cacheHome}/sheaf/${build}-${process.version}-${process.arch}/${command.replace(' ', '-')}`;
   }
   const cachePath = `${cachePrefix}.${name.slice(2)}`;

@@ -24,7 +24,7 @@ export interface Command {
   flags?: Flags;
   /** What follows `sheaf`, or a whole line where it has `sheaf` in it. */
   examples: readonly string[];
-  /** Whether it may write, so that a receipt which cannot be delivered is a failure even where the reader just left. */
+  /** Whether it may write. A closed stdout is then an error, since the caller misses the receipt. */
   writes?: boolean;
   /** It can remove or publish something, so no hint runs it on a guess. */
   risky?: boolean;

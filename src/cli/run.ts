@@ -103,7 +103,7 @@ function asEnding(error: unknown): SheafError {
   return toSheafError(error);
 }
 
-/** What to report where output could not be written. Nothing, where the reader of a read has simply seen enough. */
+/** What to report where output could not be written. Nothing, where a read's pipe was closed early, as by `head`. */
 function undelivered(error: unknown, ending: Ending | undefined, { command }: Match, invocation: Invocation) {
   if (ending instanceof SheafError) return ending;
   if (error instanceof OutputFailure && codeOf(error.cause) === 'EPIPE' && !command?.writes) return undefined;

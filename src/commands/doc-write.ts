@@ -29,6 +29,7 @@ async function withFilesRead<Given extends CommandInput<'doc.update', TextFiles>
   const appended = append_file === undefined ? {} : { append: await readText(openInput(terminal, append_file)) };
   if (body_file === undefined) return { ...input, ...appended };
   const source = openInput(terminal, body_file);
+  // An empty pipe may be a failed command, so it needs the flag.
   return { allow_empty: !source.piped, ...input, ...appended, body: await readText(source) };
 }
 

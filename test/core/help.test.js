@@ -35,10 +35,10 @@ describe('help', () => {
       const lines = exampleLines(command);
       for (const line of lines) expect(help).toContain(`\n  ${line}\n`);
       // A shell splits each example into words, with a stand-in for Sheaf that prints them.
-      const standIn = `exec 3>&1 >/dev/null; sheaf() { printf '%s\\0' "$@" >&3; printf '\\n' >&3; }; mkdir -p ~/.config/fish/completions; PATH=/absent`;
+      const standIn = `exec 3>&1 >/dev/null; sheaf() { printf '%s\\0' "$@" '<end>' >&3; }; mkdir -p ~/.config/fish/completions; PATH=/absent`;
       const cwd = writeFiles(temporaryFolder(), { 'token.txt': '' });
       const { stdout } = await shell([standIn, ...lines].join('\n'), { cwd, env: { HOME: cwd } });
-      const calls = stdout.split('\0\n').slice(0, -1);
+      const calls = stdout.split('\0<end>\0').slice(0, -1);
       expect(calls.map((call) => parsed(call.split('\0')).name)).toContain(name);
     },
   );

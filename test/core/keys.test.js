@@ -24,6 +24,18 @@ describe('keys', () => {
     expect(() => parseKey(key)).toThrow(expect.objectContaining({ code: 'USAGE' }));
   });
 
+  test('the id that a listing prints names that document and no other', async () => {
+    const bundle = await newBundle();
+    const keys = ['Plan.md', 'Plan.md.md', 'Plan.mdx', 'Plan.mdx.md', 'Plan.markdown', 'dir/.md'];
+    for (const key of keys) await bundle.put(key, key);
+    const deleted = [];
+    for (const { id } of (await bundle.ok(['list'])).docs) {
+      deleted.push((await bundle.run(['doc', 'read', id, '--out', '-'])).stdout);
+      await bundle.ok(['doc', 'delete', id]);
+    }
+    expect([deleted.sort(), (await bundle.ok(['list'])).count]).toEqual([keys.sort(), 0]);
+  });
+
   test.each(['.sheaf/members.yaml', 'a/.SHEAF-x'])('%s is reserved', (key) => {
     expect(() => parseKey(key)).toThrow(expect.objectContaining({ code: 'FORBIDDEN' }));
   });

@@ -64,3 +64,13 @@ test.each(['a"] --> b["c\\', '<img src=x> #35; &amp; %% `x`', '1. _step_', '- en
     expect(JSON.parse(dot).replaceAll('&amp;', '&')).toBe(title);
   },
 );
+
+test.each([
+  ['img/map.png', 'img/map.png'],
+  ['notes/later', 'notes/later.md'],
+  ['notes/v1.2', 'notes/v1.2.md'],
+])('a link that is added to %s before it exists leads to %s', async (to, path) => {
+  const { bundle, text } = await bundleWith({ 'n.md': note('') });
+  await bundle.call('link.add', { from: 'n', to });
+  expect(await text('n.md')).toContain(`(${path})`);
+});

@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import pg from 'pg';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { openStore } from '../../src/store/open.ts';
 import { temporaryFolder, Workplace, writeFiles } from '../support/cli.js';
@@ -160,6 +161,19 @@ function selfSigned(name, ...more) {
   return { key, certificate };
 }
 
+/** The path of a revocation list in which an authority revokes its own certificate. */
+function revokingItself({ key, certificate }) {
+  const settings = '[ca]\ndefault_ca = own\n[own]\ndatabase = index\ndefault_md = sha256\ndefault_crl_days = 1\n';
+  const cwd = writeFiles(temporaryFolder(), { settings, index: '' });
+  const authority = ['ca', '-config', 'settings', '-keyfile', key, '-cert', certificate];
+  for (const args of [
+    ['-revoke', certificate],
+    ['-gencrl', '-out', 'list'],
+  ])
+    execFileSync('openssl', [...authority, ...args], { cwd, stdio: 'ignore' });
+  return join(cwd, 'list');
+}
+
 describe.skipIf(spawnSync('openssl', ['version']).error && !process.env.CI)('TLS', () => {
   let own, stranger, client;
   const start = () => {
@@ -171,7 +185,12 @@ describe.skipIf(spawnSync('openssl', ['version']).error && !process.env.CI)('TLS
         'server.key': readFileSync(own.key),
         'server.crt': readFileSync(own.certificate),
         'clients.crt': readFileSync(client.certificate),
-        'pg_hba.conf': 'hostssl postgres all 127.0.0.1/32 scram-sha-256\nhostssl template1 all 127.0.0.1/32 cert\n',
+        'pg_hba.conf': [
+          'hostssl postgres all 127.0.0.1/32 scram-sha-256',
+          'hostssl template1 all 127.0.0.1/32 cert',
+          'hostnossl plain all 127.0.0.1/32 scram-sha-256',
+          'local all all scram-sha-256',
+        ].join('\n'),
       },
     );
   };
@@ -200,6 +219,10 @@ describe.skipIf(spawnSync('openssl', ['version']).error && !process.env.CI)('TLS
           ['sslmode=verify-full', 'tls'],
           ['sslrootcert=system', 'tls'],
           [`sslmode=verify-full&${ours}.absent`, 'USAGE'],
+          ['sslmode=allow', 'connected'],
+          ['sslmod=verify-full', 'USAGE'],
+          ['channel_binding=require', 'connected'],
+          [`sslmode=verify-full&${ours}&sslcrl=${revokingItself(own)}`, 'tls'],
         ];
         for (const [options, expected, url] of cases) expect(await outcome(options, {}, url), options).toBe(expected);
       });
@@ -210,6 +233,14 @@ describe.skipIf(spawnSync('openssl', ['version']).error && !process.env.CI)('TLS
         expect(await outcome(`sslrootcert=${own.certificate}`, env)).toBe('connected');
         const HOME = writeFiles(temporaryFolder(), { '.postgresql/root.crt': readFileSync(own.certificate) });
         expect(await outcome('sslmode=verify-full', { HOME })).toBe('connected');
+      });
+
+      test('prefer falls back to a plain connection, and a socket needs no TLS', async () => {
+        const client = new pg.Client({ connectionString: postgres.url, ssl: { rejectUnauthorized: false } });
+        await client.connect();
+        await client.query('CREATE DATABASE plain').finally(() => client.end());
+        expect(await outcome('sslmode=prefer', {}, postgres.url.replace(/postgres$/, 'plain'))).toBe('connected');
+        expect(await outcome(`sslmode=require&host=${postgres.folder}`)).toBe('connected');
       });
 
       test('a client certificate logs in', async () => {

@@ -21,6 +21,24 @@ describe('--merge', () => {
     expect(await text('a.md')).toBe(note('theirs\n\nnew\n\nours\n', 'status: done\n'));
   });
 
+  test('every check applies to the merged bytes', async () => {
+    const { bundle, put, text } = await start();
+    const untyped = edited(['type: Note\n', '']);
+    await put('a.md', untyped);
+    const ours = { doc_key: 'a.md', content: edited(['last', 'ours']), ...merging };
+    await failsWith(bundle.call('promote', { ...ours, strict: true }), 'USAGE');
+    await failsWith(bundle.call('doc.update', { id: 'a', append: 'more', ...merging, strict: true }), 'USAGE');
+    expect(await text('a.md')).toBe(untyped);
+    expect((await bundle.call('promote', ours)).warnings).toMatchObject([{ code: 'UNTYPED' }]);
+  });
+
+  test("entries that both sides appended are both kept, the head's first", async () => {
+    const { bundle, put, text } = await start();
+    await put('a.md', `${BASE}theirs\n`);
+    await bundle.call('promote', { doc_key: 'a.md', content: `${BASE}ours\n`, ...merging });
+    expect(await text('a.md')).toBe(`${BASE}theirs\nours\n`);
+  });
+
   test('stores nothing where the edits overlap, the base is foreign or the document is gone', async () => {
     const { bundle, put, text } = await start();
     await put('a.md', edited(['open', 'theirs']));
@@ -57,11 +75,19 @@ describe('doc apply', () => {
     [apply('true'), 'USAGE'],
     [apply('exec yes 2>/dev/null'), 'USAGE'],
     [apply('echo ---'), 'USAGE'],
+    [apply("sed '1,/^---$/d'"), 'USAGE'],
+    [apply("sed '/:/d'"), 'USAGE'],
     [apply("printf '\\377'"), 'UNSUPPORTED_MEDIA_TYPE'],
   ])('%j stores nothing', async (args, code) => {
     const { cli, text } = await start();
     expect(await cli.fails(args)).toMatchObject({ code });
     expect(await text('a.md')).toBe(BASE);
+  });
+
+  test('--force drops the frontmatter', async () => {
+    const { cli, text } = await start();
+    await cli.ok(apply("sed '1,/^---$/d'", '--force'));
+    expect(await text('a.md')).toBe('first\n\nmiddle\n\nlast\n');
   });
 
   test('--retries bounds the runs on a head that keeps moving', async () => {

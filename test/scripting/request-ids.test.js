@@ -1,3 +1,5 @@
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
 import { expect, test } from 'vitest';
 import { bundleWith, failsWith, jsonLines, note, parseLines } from './support.js';
 
@@ -54,4 +56,15 @@ test('a call that failed has not used up its id, and gc keeps recent ids', async
   expect(await append()).not.toHaveProperty('replayed');
   await bundle.call('gc', { keep_days: 0, yes: true });
   expect(await append()).toMatchObject({ replayed: true });
+});
+
+test('expired ids go with later writes, without gc', async () => {
+  const { dir, bundle } = await bundleWith();
+  const write = (id) => bundle.call('doc.write', { id, request_id: id });
+  for (const id of ['old', 'recent']) await write(id);
+  const database = new Database(join(dir, '.sheaf/store/sheaf.db'));
+  database.exec("UPDATE requests SET created_at = created_at - 8 * 86400000 WHERE id = 'old'");
+  await write('new');
+  expect(database.prepare('SELECT id FROM requests ORDER BY id').pluck().all()).toEqual(['new', 'recent']);
+  database.close();
 });

@@ -61,6 +61,21 @@ describe('backup', () => {
     expect(await cli.text('a.md', '--dir', out, '--at', 1)).toBe(FILES['a.md']);
   });
 
+  test.each([
+    [false, 4],
+    [true, 0],
+  ])('with keep_tokens %s, a token that was revoked afterwards ends with status %i', async (keep_tokens, status) => {
+    const { cli, bundle } = await bundleWith();
+    await bundle.call('member.add', { name: 'ops', role: 'admin' });
+    const { id, token } = await bundle.call('token.create', { member: 'ops' });
+    const out = temporaryFolder();
+    await bundle.call('backup', { out, keep_tokens });
+    const use = async (dir) => (await cli.run(['list', '--dir', dir], { env: { SHEAF_TOKEN: token } })).status;
+    expect(await use(cli.dir)).toBe(0);
+    await bundle.call('token.revoke', { id });
+    expect(await use(out)).toBe(status);
+  });
+
   test('refuses a bundle, a file, a stream and the store itself as its place', async () => {
     const { dir, bundle } = await bundleWith();
     writeFiles(dir, { file: '' });

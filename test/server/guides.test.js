@@ -5,16 +5,19 @@ import { root } from '../../scripts/project.js';
 import { offeredOperations } from '../../src/mcp/tools.ts';
 import { shell, temporaryFolder } from '../support/cli.js';
 import { codeBlocks } from '../support/markdown.js';
-import { lacks } from './support.js';
+import { filesUnder, lacks } from './support.js';
 
 /** Runs a page's examples as one script, in an empty folder, and stops any server that they start. */
 async function outputOf(page) {
   const script = ['set -euo pipefail', `trap 'jobs -p | xargs -r kill; wait' EXIT`, ...codeBlocks(page, 'sh')];
+  const cwd = temporaryFolder();
   const { status, stdout, stderr } = await shell(script.join('\n'), {
-    cwd: temporaryFolder(),
+    cwd,
     env: { XDG_CONFIG_HOME: temporaryFolder() },
   });
   expect(status, stdout + stderr).toBe(0);
+  // A later `import .` would store a token that was left in the bundle's folder.
+  expect(filesUnder(cwd).filter((path) => /sheaf_\w+_\w+_\w/.test(readFileSync(path, 'latin1')))).toEqual([]);
   return stdout.split('\n');
 }
 

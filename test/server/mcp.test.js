@@ -1,3 +1,5 @@
+import { join } from 'node:path';
+import Database from 'better-sqlite3';
 import { Client } from '@modelcontextprotocol/client';
 import { StdioClientTransport } from '@modelcontextprotocol/client/stdio';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -42,6 +44,52 @@ describe.each(['local', 'remote'])('over a %s bundle', (kind) => {
     await call('promote', { doc_key: `${kind}/blob`, content_base64: 'AP8=' });
     expect(await call('pull', { doc_key: `${kind}/blob` })).toMatchObject({ content_base64: 'AP8=' });
     expect((await call('doc_delete', { id, shared: true })).error.code).toBe('NOT_IMPLEMENTED');
+  });
+
+  test('null stands for an argument that is not given, wherever the write stays guarded', async () => {
+    const { client, call } = await connect(selection(), team.token);
+    const { tools } = await client.listTools();
+    const withNulls = (name, input) => {
+      const names = Object.keys(tools.find((tool) => tool.name === name).inputSchema.properties);
+      return call(name, { ...Object.fromEntries(names.map((each) => [each, null])), ...input });
+    };
+    const id = `${kind}/nulls`;
+    const { version } = await withNulls('doc_write', { id, body: 'one' });
+    expect(await withNulls('doc_update', { id, body: 'two', expected_version: version })).toMatchObject({
+      changed: true,
+    });
+    for (const [name, input] of [
+      ['doc_update', { body: 'x' }],
+      ['doc_write', { body: 'x', force: true }],
+      ['doc_delete', {}],
+    ])
+      expect((await withNulls(name, { id, ...input })).error.code).toBe('USAGE');
+    expect(await withNulls('doc_read', { id })).toMatchObject({ body: 'two' });
+  });
+
+  test('a list or a map may come as JSON text', async () => {
+    const { call } = await connect(selection(), team.token);
+    const id = `${kind}/tagged`;
+    await call('doc_write', { id, tag: '["boat","wood"]', set: '{"length":4}' });
+    expect((await call('doc_read', { id })).frontmatter).toMatchObject({ tags: ['boat', 'wood'], length: 4 });
+  });
+
+  test('a call that is cancelled while it waits for the lock is dropped', async () => {
+    const { client, call } = await connect(selection(), team.token);
+    const id = `${kind}/spared`;
+    await call('doc_write', { id });
+    const database = new Database(join(team.place.dir, '.sheaf/store/sheaf.db')).exec('BEGIN IMMEDIATE');
+    const cancelling = new AbortController();
+    const deleting = client.callTool({ name: 'doc_delete', arguments: { id } }, { signal: cancelling.signal });
+    await client.ping();
+    cancelling.abort();
+    await expect(deleting).rejects.toThrow();
+    await client.ping();
+    // A server hears of the cancellation when the connection closes, which comes before a later request.
+    await team.op('whoami');
+    database.close();
+    await call('doc_write', { id: `${id}-later` });
+    expect(await call('doc_read', { id })).toMatchObject({ id });
   });
 
   test('a change of role and a revocation apply to the next call', async () => {

@@ -10,7 +10,7 @@ import pg from 'pg';
 
 const DEBIAN = '/usr/lib/postgresql';
 // The server refuses to run as root.
-const NOBODY = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
+export const NOBODY = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
 const INITDB = ['-U', 'sheaf', '-A', 'scram-sha-256', '--pwfile', 'password', '-E', 'UTF8', '--no-locale', '--no-sync'];
 
 function findPrograms() {

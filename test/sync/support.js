@@ -50,6 +50,19 @@ export class Origin {
     return this.bytes(path).toString();
   }
 
+  /** Replaces the branch's history with one commit of its present files, as a scrub does. */
+  squash() {
+    this.git('branch', '-f', 'sheaf', this.git('commit-tree', 'sheaf:', '-m', `Start afresh from ${this.tip()}`));
+  }
+
+  /** Runs Git in a fresh checkout of the branch, and pushes the result. */
+  inCheckout(...args) {
+    const folder = temporaryFolder();
+    git(folder, ['clone', '--branch=sheaf', this.url, '.']);
+    git(folder, args);
+    git(folder, ['push']);
+  }
+
   hook(name, script) {
     const path = join(writeFiles(this.url, { 'hooks/.keep': '' }), 'hooks', name);
     if (script === undefined) rmSync(path);

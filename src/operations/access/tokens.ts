@@ -5,7 +5,7 @@ import { parseFolder } from '../../document/keys.js';
 import { allows, ROLES } from '../../document/roster.js';
 import { addToken, allTokens, findToken, revokeToken, type TokenRow } from '../../store/queries/tokens.js';
 import { type Caller, formatToken } from '../core/caller.js';
-import { defineLocalWrite, defineRead } from '../core/operation.js';
+import { defineRead, defineUnsharedWrite } from '../core/operation.js';
 import { choice, invalid, line, parsedLine, required } from '../core/params.js';
 import { memberName, noSuchMember } from './members.js';
 
@@ -53,7 +53,7 @@ function describe({ id, member, role, prefix, created_at, expires_at, revoked }:
   };
 }
 
-export const tokenCreate = defineLocalWrite({
+export const tokenCreate = defineUnsharedWrite({
   summary: 'Issue a token for a member; it is shown once',
   role: 'admin',
   wholeStore: true,
@@ -105,7 +105,7 @@ export const tokenList = defineRead({
   },
 });
 
-export const tokenRevoke = defineLocalWrite({
+export const tokenRevoke = defineUnsharedWrite({
   summary: 'Revoke a token, from the very next request',
   role: 'admin',
   wholeStore: true,

@@ -189,7 +189,7 @@ export class Call {
   /** The write itself: its handler, the admission step, and its revision. */
   private async apply(operation: WriteOperation, transaction: Transaction, caller: Caller) {
     const prev_revision = transaction.state.revision;
-    // A write whose commit failed through another's fault is run again.
+    // This may be a second try, after a shared commit failed, so the warnings of the first are dropped.
     this.warnings.length = 0;
     const context = { transaction, caller, staging: this.staging, warn: this.warn };
     const result = await runWrite(operation, this.request, context).catch((error: unknown) => {

@@ -42,7 +42,7 @@ interface Description<Spec extends Params> {
   destructive?: true;
   /** Its time grows with the bundle, so silence from it is no sign of failure. */
   slow?: true;
-  /** A read that may look at every key. */
+  /** A read that may look at every key. An atomic batch that also writes may hold only so many of these. */
   scans?: true;
   /** Fields of the receipt that are shown once, and never stored for a replay. */
   secret?: readonly string[];
@@ -78,8 +78,8 @@ export function defineRead<Spec extends Params, Receipt extends object>(
   return { ...definition, kind: 'read' as const };
 }
 
-/** Runs in one transaction, which a request id can replay. It is for what stays in this store, such as tokens. */
-export function defineLocalWrite<Spec extends Params, Receipt extends object, Prepared = undefined>(
+/** A write of what never travels through Git, such as tokens. It gets the input `request_id`. */
+export function defineUnsharedWrite<Spec extends Params, Receipt extends object, Prepared = undefined>(
   definition: WriteDefinition<Spec, Receipt, Prepared>,
 ) {
   return { ...definition, kind: 'write' as const, params: { ...definition.params, request_id: requestId } };
@@ -87,11 +87,11 @@ export function defineLocalWrite<Spec extends Params, Receipt extends object, Pr
 
 const shared = flag('Compare-and-swap across all clones: the write lands on the shared branch and here, or nowhere');
 
-/** A write of heads alone, which can therefore also be `--shared`. */
+/** Runs in one transaction, and changes only objects. It gets the inputs `request_id` and `shared`. */
 export function defineWrite<Spec extends Params, Receipt extends object, Prepared = undefined>(
   definition: WriteDefinition<Spec, Receipt, Prepared>,
 ) {
-  const write = defineLocalWrite(definition);
+  const write = defineUnsharedWrite(definition);
   return { ...write, params: { ...write.params, shared } };
 }
 

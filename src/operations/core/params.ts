@@ -76,6 +76,7 @@ export function parsedLine<Result>(about: string, parse: (value: string, name: s
 }
 
 export const key = (about: string) => ({ ...parsedLine(about, parseKey), scoped: true as const });
+/** The caller gives a document's id, and the handler gets its key. */
 export const id = (about: string) => ({ ...parsedLine(about, parseId), scoped: true as const });
 export const folder = (about: string) => parsedLine(about, parseFolder);
 export const prefix = (about: string) => parsedLine(about, (value) => value.replace(/^(?:\.\/)+/, '').normalize('NFC'));

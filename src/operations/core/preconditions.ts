@@ -64,7 +64,7 @@ export async function checkExpectations(
 }
 
 /** Without a precondition or `force`, a whole-object write only creates. */
-export function checkCreateOnly(key: string, head: Head | undefined, input: Expectations & { force?: boolean }): void {
+export function checkMayReplace(key: string, head: Head | undefined, input: Expectations & { force?: boolean }): void {
   if (!head || input.force || input.expected_version !== undefined || input.expected_revision !== undefined) return;
   throw new SheafError(
     'ALREADY_EXISTS',

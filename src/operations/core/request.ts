@@ -48,10 +48,8 @@ export function parseRequest(
  */
 function withoutNulls({ params }: Operation, given: Fields): Fields {
   const isGiven = (name: string) => (given[name] ?? false) !== false;
-  const isGuarded =
-    isGiven('expected_version') ||
-    isGiven('expected_revision') ||
-    ('expected_version' in params && 'force' in params && !isGiven('force'));
+  const onlyCreates = 'expected_version' in params && 'force' in params && !isGiven('force');
+  const isGuarded = isGiven('expected_version') || isGiven('expected_revision') || onlyCreates;
   const nulls = Object.keys(given).filter((name) => given[name] === null && Object.hasOwn(params, name));
   const lost = nulls.find((name) => name === 'expected_theirs' || (name.startsWith('expected_') && !isGuarded));
   if (lost !== undefined) throw invalid(lost, 'what you read, not null; leave it out to write whatever the head is');
@@ -67,7 +65,7 @@ export function keysOf({ operation, input }: OperationRequest): string[] {
 
 export function authorise(caller: Caller, request: OperationRequest): void {
   requireRole(caller, request.operation.role);
-  // Even one that stores nothing first takes in what the branch has.
+  // `--shared` takes in the branch first, which is a write even where the request itself stores nothing.
   if (request.input.shared) requireRole(caller, 'writer');
   if (caller.scope === '') return;
   if (request.operation.wholeStore || !keysOf(request).every((key) => inScope(caller, key))) throw outOfScope(caller);

@@ -15,7 +15,7 @@ import { defineWrite, type WriteContext } from '../core/operation.js';
 import { flag, id, list, map, type Parsed, required, text } from '../core/params.js';
 import {
   allowEmpty,
-  checkCreateOnly,
+  checkMayReplace,
   checkMerge,
   editedContent,
   emptyInput,
@@ -114,7 +114,7 @@ export const docWrite = defineWrite({
     const { id: key, body = '', force } = input;
     const fields = await readableFields(transaction, content);
     const head = await transaction.head(key);
-    checkCreateOnly(key, head, input);
+    checkMayReplace(key, head, input);
     const edited = await editedContent(context, key, head, input, async (start) => {
       const guardsBody = body === '' && input.allow_empty === false;
       if (!start || (force && !guardsBody)) return content;

@@ -10,8 +10,8 @@ import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { checkVersion, id, invalid, key, line, type Parsed, parsedLine, prefix, required } from '../core/params.js';
 import {
   allowEmpty,
-  checkCreateOnly,
   checkExpectations,
+  checkMayReplace,
   checkMerge,
   editedContent,
   emptyInput,
@@ -77,7 +77,7 @@ export const promote = defineWrite({
       });
     }
     const before = await transaction.head(key);
-    checkCreateOnly(key, before, input);
+    checkMayReplace(key, before, input);
     const edited = await editedContent(context, key, before, input, () => {
       if (content.size === 0 && input.allow_empty === false && before && before.size > 0) throw emptyInput(key);
       return Promise.resolve(content);

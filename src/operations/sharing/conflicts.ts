@@ -14,7 +14,7 @@ import {
 import { basesOf } from '../../store/queries/sharing.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { bytes } from '../core/byte-params.js';
-import { defineLocalWrite, defineRead } from '../core/operation.js';
+import { defineRead, defineUnsharedWrite } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { atMostOne, checkVersion, flag, key, parsedLine, required } from '../core/params.js';
 import { allowEmpty, checkExpectations, emptyInput, EXPECTATIONS } from '../core/preconditions.js';
@@ -71,7 +71,7 @@ export const conflictShow = defineRead({
   },
 });
 
-export const conflictResolve = defineLocalWrite({
+export const conflictResolve = defineUnsharedWrite({
   summary: 'Settle the conflict on one key; the next sync publishes the result',
   role: 'writer',
   destructive: true,

@@ -7,7 +7,7 @@ import { SystemFailure } from '../../base/errors.js';
  */
 export class ChannelBindingClient extends pg.Client {
   constructor(config?: pg.ClientConfig) {
-    super({ ...config, enableChannelBinding: true });
+    super(config);
     const { connection } = this;
     let isBound = false;
     const refuse = () => {

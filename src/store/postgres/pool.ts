@@ -27,7 +27,7 @@ function poolConfig(options: ConnectionOptions, timeoutMs: number): pg.PoolConfi
     options: options.options,
     application_name: options.application_name ?? 'sheaf',
     sslnegotiation,
-    enableChannelBinding: binding === 'prefer',
+    enableChannelBinding: binding === 'prefer' || binding === 'require',
     Client: binding === 'require' ? ChannelBindingClient : undefined,
     max: POOL_SIZE,
     connectionTimeoutMillis: Number(seconds) * 1000 || Math.max(1000, timeoutMs),

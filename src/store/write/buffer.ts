@@ -149,7 +149,7 @@ export class WriteBuffer {
     if (this.effects.length === 0) return [];
     await allDone([
       this.direct.run('UPDATE state SET revision = ?', [this.state.revision]),
-      // Each request that is kept makes room for itself, so the table stays as large as a week's requests.
+      // Expired request ids are deleted at least as fast as new ones are added.
       ...(this.requests.size > 0 ? [dropExpiredRequests(this.database, this.requests.size + EXPIRED_PER_COMMIT)] : []),
       this.flush(this.effects.length),
     ]);

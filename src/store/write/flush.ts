@@ -86,7 +86,7 @@ async function writeHeads({ sql }: Queryable, changes: readonly HeadChange[]): P
   }
 }
 
-/** Each is whole from here on. Damaged content is replaced, so writing the right bytes again is a repair. */
+/** Stores each version in full, and deletes any difference for it. So writing the right bytes again repairs damage. */
 async function writeContents({ sql }: Queryable, contents: readonly Content[]): Promise<void> {
   for (const some of groupsOf(contents)) {
     const rows = some.map(({ version, size, inline }) => ({ version, size, bytes: inline?.() ?? null }));

@@ -72,10 +72,10 @@ export class WriteQueue {
       if (unneeded.length > 0) await this.removeLargeContent(unneeded);
     } catch (error) {
       await succeeds(staging.dispose());
-      // One request may have spoiled the transaction, as by restoring damaged content. The others deserve their own.
-      const mayBeOnesFault = jobsAreRunning && group.length > 1 && !hasCode(error, 'TRANSIENT');
+      // One request may have spoiled the transaction, as by restoring damaged content, so each is tried again alone.
+      const retrySeparately = jobsAreRunning && group.length > 1 && !hasCode(error, 'TRANSIENT');
       for (const job of group) {
-        if (mayBeOnesFault) await this.commit([job]);
+        if (retrySeparately) await this.commit([job]);
         else job.reject(error);
       }
       return group.length;
@@ -86,7 +86,7 @@ export class WriteQueue {
     return answers.length;
   }
 
-  /** Only once the differences that replace it are durable. The writes have landed, so a failure leaves it to `gc`. */
+  /** Deletes full copies, once the differences that replace them are committed. If that fails, `gc` does it later. */
   private async removeLargeContent(versions: readonly string[]): Promise<void> {
     const { backend } = this.store;
     await succeeds(backend.write(async (sql) => backend.large.remove(sql, await keptAsDifferences(sql, versions))));

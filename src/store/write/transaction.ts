@@ -194,7 +194,7 @@ export class Transaction extends Snapshot {
     const { key, after } = change;
     const earlier = this.touched.get(key);
     const before = earlier ? earlier.before : change.before;
-    // A new document under a key that another has just left came from nowhere: it is marked with its own key.
+    // Where one write moves a key away and then creates it again, `moved` is the key itself, which means a new document.
     const moved = earlier?.moved && !earlier.after ? key : earlier?.moved;
     this.buffer.setHead(foldCase(key), after);
     this.step.push(change);
