@@ -7,7 +7,7 @@ export const MAX_DOCUMENT_BYTES = 32 * 1024 * 1024;
 
 export function documentTooLarge(): SheafError {
   return overLimit(
-    'the document is over the limit of 32 MiB; store it under a key that does not end in .md',
+    'the document is over the limit of 32 MiB; store it under a key that ends in .txt',
     'document_bytes',
     MAX_DOCUMENT_BYTES,
   );
@@ -22,7 +22,7 @@ export function decodeDocument(bytes: Buffer): string {
   if (isUtf8(bytes)) return bytes.toString();
   throw new SheafError(
     'UNSUPPORTED_MEDIA_TYPE',
-    'the text is not UTF-8; save it as UTF-8 (iconv -t UTF-8), or store it under a key that does not end in .md',
+    'the text is not UTF-8; save it as UTF-8 (iconv -t UTF-8), or store it under a key that ends in .txt',
     { details: { reason: 'not_utf8' } },
   );
 }

@@ -28,7 +28,7 @@ export async function establish(session: Session, wanted: Establishment): Promis
   const remote = session.remote({ url, branch });
 
   if ((await remote.tip()) === undefined) {
-    const wasDeleted = current.commit !== null && url === current.url && branch === current.branch;
+    const wasDeleted = current.commit !== null && isSameRemote(url, current.url) && branch === current.branch;
     if (wasDeleted && !wanted.keep) await refuseToRepublish(session, url, branch);
     return startOver(session, { url, branch, mode: wanted.join ? 'join' : 'create' });
   }
@@ -62,6 +62,11 @@ export async function linkClone(session: Session, typedUrl: string, branch = DEF
   const other = await remote.defaultBranch();
   const { root } = session.host.store.layout;
   throw remote.missing(other === undefined ? ['clone', '--help'] : ['clone', redact(url), root, '--branch', other]);
+}
+
+function isSameRemote(url: string, other: string | null): boolean {
+  const place = (text: string) => redact(text).replace(/^file:\/\/|(?:\.git)?\/*$/g, '');
+  return other !== null && place(url) === place(other);
 }
 
 function startOver({ host }: Session, settings: Pick<SyncSettings, 'url' | 'branch' | 'mode'>): Promise<void> {

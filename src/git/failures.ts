@@ -22,6 +22,7 @@ const LASTING: Cause[] = [
   {
     signs: [
       /\b(?:SAML|SSO)\b/,
+      /Too many authentication failures|(?:account|password|key|token) (?:has |is )?expired/i,
       /Authentication failed|could not read (?:Username|Password)|Permission denied \(|Host key verification failed/i,
       /(?:returned error:|HTTP|response) 40[17]\b/,
     ],
@@ -83,8 +84,8 @@ const LASTING: Cause[] = [
 
 const PASSING = [
   /could not resolve (?:host|proxy)|name resolution|unable to look up|failed to connect|couldn't connect|unable to connect/i,
-  /connection (?:refused|reset|timed out|closed)|operation (?:timed out|too slow)|(?:network|host) is (?:unreachable|down)|no route to host/i,
-  /closed by remote host|broken pipe|empty reply from server|(?:recv|send) failure|SSL_ERROR_SYSCALL|non-properly terminated|unexpected eof/i,
+  /connection (?:refused|reset|timed out)|operation (?:timed out|too slow)|(?:network|host) is (?:unreachable|down)|no route to host/i,
+  /broken pipe|empty reply from server|(?:recv|send) failure|SSL_ERROR_SYSCALL|non-properly terminated|unexpected eof/i,
   /(?:returned error:|HTTP|response) (?:408|425|429|50[0234]|52\d)\b|RPC failed; curl (?:7|16|18|28|52|55|56|92)\b/,
   /internal server error|service (?:temporarily )?unavailable|temporarily unavailable|bad gateway|gateway time-?out/i,
   /too many (?:requests|connections)|rate limit|try again (?:later|in)/i,
@@ -92,7 +93,7 @@ const PASSING = [
 
 /** What Git says whenever a connection ends early. It shows a passing cause only where nothing else was said. */
 const CONNECTION_ENDED =
-  /hung up|early EOF|unexpected disconnect|Could not read from remote|make sure you have|and the repository exists|index-pack|failed to push some refs|Everything up-to-date|^Warning: Permanently added|^To /i;
+  /connection closed|closed by remote host|hung up|early EOF|unexpected disconnect|Could not read from remote|make sure you have|and the repository exists|index-pack|failed to push some refs|Everything up-to-date|^Warning: Permanently added|^To /i;
 
 const PROGRESS =
   /^(?:remote: ?)?(?:(?:Enumerat|Count|Compress|Writ|Receiv|Resolv)ing (?:objects|deltas)|Delta |Total |hint:|$)/;

@@ -34,7 +34,8 @@ export async function integrate(
     isRewritten: incoming.isRewritten,
   };
   let merged = 0;
-  for (const file of inOrderOfTaking(ledger, files)) if ((await takeFile(intake, file)) === 'merged') merged++;
+  for (const file of removalsFirst(withoutRespellings(ledger, files)))
+    if ((await takeFile(intake, file)) === 'merged') merged++;
 
   if (incoming.removedMembers.length > 0) await revokeTokensOf(transaction, incoming.removedMembers);
   await host.seal(transaction, { authorship, warn: host.warn });
@@ -83,19 +84,22 @@ async function filesToLookAtAgain(
   return files;
 }
 
-/** Removals come first, since they may make room for a new key. */
-function inOrderOfTaking(ledger: Ledger, files: readonly IncomingFile[]): IncomingFile[] {
-  const present = files.filter(({ content }) => content);
-  const pathOfKey = new Map(present.map(({ key, path }) => [key, path]));
-  const removals: IncomingFile[] = [];
-  for (const file of files.filter(({ content }) => !content)) {
+/** A removal may make room for a new key. */
+function removalsFirst(files: readonly IncomingFile[]): IncomingFile[] {
+  return [...files.filter(({ content }) => !content), ...files.filter(({ content }) => content)];
+}
+
+/** A path that only changed its Unicode form is no removal. The ledger is told the new path instead. */
+function withoutRespellings(ledger: Ledger, files: readonly IncomingFile[]): IncomingFile[] {
+  const pathOfKey = new Map(files.filter(({ content }) => content).map(({ key, path }) => [key, path]));
+  const real: IncomingFile[] = [];
+  for (const file of files) {
     const base = ledger.baseOf(file.key);
     const newPath = pathOfKey.get(file.key);
-    // The branch had the key in two Unicode forms, and this is the one that was never taken in.
-    if (base && base.path !== file.path) continue;
-    if (newPath === undefined) removals.push(file);
-    // The file only changed its Unicode form, which is no deletion.
+    // The branch had the key in two Unicode forms, and the one that was never taken in has gone.
+    if (!file.content && base && base.path !== file.path) continue;
+    if (file.content || newPath === undefined) real.push(file);
     else if (base) ledger.advance(file.key, { ...base, path: newPath });
   }
-  return [...removals, ...present];
+  return real;
 }

@@ -8,8 +8,8 @@ import type { Ledger } from './ledger.js';
 import type { SyncHost } from './session.js';
 
 /**
- * Finds the documents that one side moved, and that the other deleted or moved to another name. Both sides agree that
- * the old key is gone, so key by key this would pass, and leave two copies or bring a deleted document back.
+ * Finds the documents that one side moved, and that the other deleted, edited or moved to another name. Key by key the
+ * new key would pass, and leave two copies, or bring back a document or a passage that was taken out.
  * Returns the new keys that are therefore in conflict, each with its old key.
  */
 export async function findContestedMoves(
@@ -22,12 +22,13 @@ export async function findContestedMoves(
   const arrivals = lazily(() => new Arrivals(files, ledger));
   for (const file of files) {
     const base = ledger.baseOf(file.key);
-    if (file.content || !base || (await transaction.head(file.key))) continue;
+    if (!base || file.content?.version === base.version || (await transaction.head(file.key))) continue;
     const ours = await ourUnpublishedMove(transaction, file.key);
-    const theirs = arrivals().successorOf(file.key, base.version);
+    const theirs = file.content ? undefined : arrivals().successorOf(file.key, base.version);
     if (ours !== undefined && !arrivals().has(ours)) {
       contested.set(ours, file.key);
-      const fate = theirs === undefined ? 'deleted' : `moved to ${theirs}`;
+      const unmoved = file.content ? 'edited' : 'deleted';
+      const fate = theirs === undefined ? unmoved : `moved to ${theirs}`;
       warn({ code: 'MOVE_CONTESTED', message: `${file.key} was moved to ${ours} here, and ${fate} on the branch` });
     } else if (ours === undefined && theirs !== undefined && !(await hasEverHad(transaction, theirs, file.key))) {
       contested.set(theirs, file.key);

@@ -1,7 +1,7 @@
 import { SheafError, toSheafError, type Warning } from '../base/errors.js';
 import { operand } from '../base/shell.js';
 import { ROSTER_KEY } from '../document/keys.js';
-import { allConflicts } from '../store/queries/conflicts.js';
+import { allConflicts, conflictRecord } from '../store/queries/conflicts.js';
 import { readSettings, saveSettings } from '../store/queries/settings.js';
 import { heldPaths, unpublishedChanges } from '../store/queries/sharing.js';
 import type { Snapshot } from '../store/snapshot.js';
@@ -14,7 +14,7 @@ import { PushRetries } from './retrying.js';
 import { previewOf } from './rewritten.js';
 import { commandThatKeepsAnAdmin } from './roster-sync.js';
 import { inSession, type Session, type SyncHost } from './session.js';
-import { isUnder, ONLY_PULLS, type Upstream } from './upstream.js';
+import { isUnder, ONLY_PULLS } from './upstream.js';
 
 export interface SyncReceipt {
   pulled: number;
@@ -76,7 +76,7 @@ async function exchange(session: Session, { pullOnly, yes }: SyncOptions): Promi
     const { outgoing, held } = await host.store.read((snapshot) => readOutgoing(snapshot, upstream, host.actor));
     if (upstream.mode === 'pull' && outgoing.length > 0) host.warn({ code: 'PULL_ONLY', message: ONLY_PULLS });
     if (upstream.mode === 'pull') return [];
-    if (upstream.restored) await confirmRestored(host, upstream, outgoing, yes === true);
+    if (upstream.restored) await confirmRestored(host, outgoing, yes === true);
     if (outgoing.length === 0 && upstream.commit !== null) return held;
     retries.beforePush();
     await ensureBase(session, upstream);
@@ -96,15 +96,9 @@ async function exchange(session: Session, { pullOnly, yes }: SyncOptions): Promi
 
 /**
  * A backup's original may since have purged or dropped what the backup still holds as unpublished. So that is
- * published only once somebody has seen it, or has asked for a new branch with all that the bundle holds.
+ * published only once somebody has seen it.
  */
-async function confirmRestored(
-  { store }: SyncHost,
-  upstream: Upstream,
-  outgoing: readonly Outgoing[],
-  yes: boolean,
-): Promise<void> {
-  const isAgreed = yes || upstream.mode === 'create';
+async function confirmRestored({ store }: SyncHost, outgoing: readonly Outgoing[], isAgreed: boolean): Promise<void> {
   if (!isAgreed && outgoing.length > 0) {
     const keys = outgoing.map(({ key }) => key);
     const message = `this bundle is a backup, and would publish ${keys[0]} (${keys.length} in all), which its original may since have dropped`;
@@ -164,10 +158,17 @@ async function reportUnsettled(snapshot: Snapshot, host: SyncHost, heldBack: Hel
   const [conflict] = details.conflicts;
   const [held] = details.held;
   if (!conflict && !held) return;
-  const first = conflict ? `${conflict.key} changed on both sides` : `${held?.key} is held: ${held?.reason}`;
+  const first = conflict ? await describeConflict(snapshot, conflict.key) : `${held?.key} is held: ${held?.reason}`;
   const count = details.conflicts.length + details.held.length;
   throw new SheafError('CONFLICT', `${first}${count > 1 ? ` (and ${count - 1} more)` : ''}; all other keys did sync`, {
     details,
     help: conflict ? ['conflict', 'show', operand(conflict.key)] : ['sync', '--status'],
   });
+}
+
+async function describeConflict(snapshot: Snapshot, key: string): Promise<string> {
+  const movedFrom = (await conflictRecord(snapshot, key))?.moved_from;
+  return movedFrom
+    ? `${key} is a move of ${movedFrom}, which the other side changed too`
+    : `${key} changed on both sides`;
 }

@@ -1,6 +1,11 @@
 import { SystemFailure } from '../base/errors.js';
 import { MEMORY_FOR_REQUESTS } from './limits.js';
 
+export function serverBusy(limit: 'requests_under_way' | 'threads'): SystemFailure {
+  const message = 'the server has as many requests under way as it takes; send fewer at a time';
+  return new SystemFailure('TRANSIENT', message, { details: { reason: 'busy', limit, retry_after: 1 } });
+}
+
 /** Counts the memory that requests under way may hold, in all and for each token. */
 export class Allowance {
   private total = 0;
@@ -10,13 +15,7 @@ export class Allowance {
   check(holder: string, bytes: number): void {
     const held = this.byHolder.get(holder) ?? 0;
     if (this.total + bytes <= MEMORY_FOR_REQUESTS && held + bytes <= MEMORY_FOR_REQUESTS / 2) return;
-    throw new SystemFailure(
-      'TRANSIENT',
-      'the server has as many requests under way as it takes; send fewer at a time',
-      {
-        details: { reason: 'busy', limit: 'requests_under_way', retry_after: 1 },
-      },
-    );
+    throw serverBusy('requests_under_way');
   }
 
   /** A negative amount gives memory back. */

@@ -5,6 +5,7 @@ export const MAX_HEADER_BYTES = 16 * 1024;
 export const HEADERS_TIMEOUT_MS = 10_000;
 export const KEEP_ALIVE_MS = 5_000;
 export const MAX_CONNECTIONS = 8192;
+export const MAX_PIPELINED_REQUESTS = 128;
 /** How long a body that nobody asked for may go on arriving, so that its sender gets to read the answer. */
 export const UNWANTED_BODY_MS = 1000;
 
@@ -19,7 +20,10 @@ export const MEMORY_FOR_REQUESTS = 256 * MIB;
 export const MEMORY_OF_REQUEST = 64 * 1024;
 export const MEMORY_OF_STREAM = 3 * MIB;
 
-/** Threads for reads and long work. One token may keep all but one of them busy. */
+/** Parsing a body over this size takes so much memory that such requests take turns. */
+export const HEAVY_BODY_BYTES = 8 * MIB;
+
+/** Threads for reads and long work. Neither one token nor slow operations may keep them all busy. */
 export const POOL_THREADS = 4;
 export const THREAD_HEAP_MIB = 1024;
 /** The thread that speaks HTTP reads this many objects at a time. */

@@ -12,6 +12,7 @@ import {
   KEEP_ALIVE_MS,
   MAX_CONNECTIONS,
   MAX_HEADER_BYTES,
+  MAX_PIPELINED_REQUESTS,
   READS_AT_ONCE,
   UNWANTED_BODY_MS,
 } from './limits.js';
@@ -87,9 +88,22 @@ export async function startServer(
     connectionsCheckingInterval: 1000,
   });
   server.maxConnections = MAX_CONNECTIONS;
-  server.on('request', handle);
+  const waitingOn = new WeakMap<Socket, number>();
+  /** A pipelined request waits for those before it. Node tells nobody if its connection closes meanwhile. */
+  const handleInTurn = (request: IncomingMessage, response: ServerResponse) => {
+    if (response.socket) return handle(request, response);
+    const { socket } = request;
+    const count = (change: number) => waitingOn.set(socket, (waitingOn.get(socket) ?? 0) + change);
+    count(1);
+    if ((waitingOn.get(socket) ?? 0) > MAX_PIPELINED_REQUESTS) socket.destroy();
+    response.once('socket', () => {
+      count(-1);
+      if (!socket.destroyed) handle(request, response);
+    });
+  };
+  server.on('request', handleInTurn);
   // The go-ahead is given only when the body is wanted, so a refused upload is never sent.
-  server.on('checkContinue', handle);
+  server.on('checkContinue', handleInTurn);
   server.on('connection', (socket) => {
     connections.set(socket, undefined);
     socket.on('close', () => connections.delete(socket));

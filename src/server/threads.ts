@@ -1,10 +1,11 @@
 import { Worker } from 'node:worker_threads';
-import { cancelled, toSheafError } from '../base/errors.js';
+import { cancelled, type SheafError, toSheafError } from '../base/errors.js';
 import { findOperation } from '../operations/core/request.js';
 import { OPERATIONS } from '../operations/table.js';
+import { serverBusy } from './allowance.js';
 import type { Answer } from './answers.js';
 import type { Job } from './job.js';
-import { MOST_BYTES_IN_MEMORY, POOL_THREADS, SHORT_BODY_BYTES, THREAD_HEAP_MIB } from './limits.js';
+import { HEAVY_BODY_BYTES, POOL_THREADS, SHORT_BODY_BYTES, THREAD_HEAP_MIB } from './limits.js';
 import { type Parcel, sizeOfParcel } from './parcel.js';
 
 export interface ThreadSettings {
@@ -23,7 +24,7 @@ export interface FromThread {
 /** A job on its way to an answer. */
 export interface Ticket {
   answer: Promise<Answer<Parcel>>;
-  /** Drops the job, unless it has started. */
+  /** Drops the job if it has not started, and ends a batch at its next request. */
   cancel(): void;
 }
 
@@ -83,6 +84,7 @@ interface Turn {
   holder: string | undefined;
   /** Its body is so large that parsing it takes much memory. */
   isHeavy: boolean;
+  isSlow: boolean;
   start(thread: Thread): void;
 }
 
@@ -96,7 +98,7 @@ export class Threads {
   private readonly busy = new Map<Thread, Turn>();
   private readonly waiting = new Set<Turn>();
 
-  constructor(settings: ThreadSettings) {
+  constructor(private readonly settings: ThreadSettings) {
     this.writer = new Thread(settings);
     this.pool = Array.from({ length: POOL_THREADS }, () => new Thread(settings));
   }
@@ -108,19 +110,24 @@ export class Threads {
 
     let cancel = (): void => undefined;
     const answer = new Promise<Answer<Parcel>>((resolve, reject) => {
+      const giveUp = (error: SheafError) => {
+        clearTimeout(timer);
+        this.waiting.delete(turn);
+        reject(error);
+      };
+      const timer = setTimeout(() => giveUp(serverBusy('threads')), this.settings.timeoutMs);
       const turn: Turn = {
         holder: job.credentials.token,
-        isHeavy: size > MOST_BYTES_IN_MEMORY,
+        isHeavy: size > HEAVY_BODY_BYTES,
+        isSlow: slow === true,
         start: (thread) => {
+          clearTimeout(timer);
           const ticket = thread.send(job);
           cancel = ticket.cancel;
           void ticket.answer.then(resolve, reject).then(() => this.release(thread));
         },
       };
-      cancel = () => {
-        this.waiting.delete(turn);
-        reject(cancelled());
-      };
+      cancel = () => giveUp(cancelled());
       this.waiting.add(turn);
     });
     this.startWaiting();
@@ -148,10 +155,12 @@ export class Threads {
     }
   }
 
-  /** A thread always stays free for other tokens, and heavy jobs take turns. */
-  private mayStart({ holder, isHeavy }: Turn): boolean {
+  /** One thread is kept for other tokens, and one for quick operations. Heavy jobs take turns. */
+  private mayStart({ holder, isHeavy, isSlow }: Turn): boolean {
     const running = [...this.busy.values()];
-    const own = running.filter((turn) => turn.holder === holder);
-    return own.length < POOL_THREADS - 1 && !(isHeavy && running.some((turn) => turn.isHeavy));
+    const wouldTakeAll = (turns: Turn[]) => turns.length >= POOL_THREADS - 1;
+    if (wouldTakeAll(running.filter((turn) => turn.holder === holder))) return false;
+    if (isSlow && wouldTakeAll(running.filter((turn) => turn.isSlow))) return false;
+    return !isHeavy || !running.some((turn) => turn.isHeavy);
   }
 }

@@ -3,7 +3,7 @@ import type { Backend, Mutex, Sql } from './backend.js';
 import { Indexer } from './index/indexer.js';
 import type { Layout } from './layout.js';
 import { OutdatedStore } from './migrations/format.js';
-import { migrateStore } from './migrations/migrate.js';
+import { explainMigrationFailure, migrateStore } from './migrations/migrate.js';
 import { readState, Snapshot } from './snapshot.js';
 import { type WriteOptions, WriteQueue } from './write/queue.js';
 import { Staging } from './write/staging.js';
@@ -79,7 +79,7 @@ export class Store {
       this.migration ??= migrateStore(this.backend, this.layout, this.indexer, this.progress).finally(() => {
         this.migration = undefined;
       });
-      await this.migration;
+      await this.migration.catch(explainMigrationFailure);
       return attempt();
     });
   }

@@ -101,7 +101,7 @@ describeWithPostgres('hosting', (postgres) => {
     expect((await team.query('SELECT key FROM sheaf.heads')).rows).toEqual([{ key: 'a.md' }]);
   });
 
-  test.each(['sslmod=verify-full', 'service=team', 'hostaddr=127.0.0.1', 'channel_binding=always'])(
+  test.each(['sslmod=verify-full', 'sslmode=', 'service=team', 'hostaddr=127.0.0.1', 'channel_binding=always'])(
     'an option that would not be followed is refused: %s',
     async (option) => {
       const error = await new Workplace(temporaryFolder()).fails(['init', '--database', `${postgres.url}?${option}`]);

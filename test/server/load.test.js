@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import Database from 'better-sqlite3';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { begin, newServedTeam, PATIENTLY } from './support.js';
+import { begin, newServedTeam, PATIENTLY, sendRaw } from './support.js';
 
 let team, reader;
 beforeAll(async () => {
@@ -14,7 +14,7 @@ beforeAll(async () => {
   await team.owner.call('doc.write', { id: 'large', body: 'word '.repeat(200_000) });
   await team.owner.call('promote', { doc_key: 'blob', content: Buffer.alloc(24 << 20) });
 });
-afterAll(() => team.close());
+afterAll(async () => expect((await team.close()).status).toBe(0));
 
 const batchOf = (count, request) => ({ requests: Array(count).fill(request) });
 const readSmall = (token) => team.http('GET', '/v1/objects/small.md', { token });
@@ -82,4 +82,45 @@ test('a caller with no token is refused at the headers, and cannot keep the conn
   onTestFinished(() => clearInterval(dripping));
   expect(String(await once(socket, 'data'))).toMatch(/^HTTP\/1.1 401/);
   await new Promise((resolve) => socket.on('close', resolve));
+});
+
+test('pipelined requests are answered in turn, and a dropped connection gives back all that they held', async () => {
+  const { token } = await team.issue('viewer');
+  const get = (key, more = '') =>
+    `GET /v1/objects/${key} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ${token}\r\n${more}\r\n`;
+  const answers = await sendRaw(team.url, get('small.md').repeat(9) + get('absent', 'Connection: close\r\n'));
+  expect(answers.match(/HTTP\/1.1 \d+/g)).toEqual([...Array(9).fill('HTTP/1.1 200'), 'HTTP/1.1 404']);
+  for (let round = 0; round < 3; round++) {
+    const socket = connect(new URL(team.url).port, '127.0.0.1');
+    socket.write(get('blob').repeat(50));
+    await once(socket, 'data');
+    socket.destroy();
+  }
+  const downloads = Array.from({ length: 6 }, () => team.http('GET', '/v1/objects/blob', { token }));
+  expect((await Promise.all(downloads)).map(({ status }) => status)).toEqual(Array(6).fill(200));
+});
+
+const SLOW_READ = { op: 'doc.read', id: 'large', field: 'type' };
+
+test('reads in a batch that writes hold the lock for only so long', async () => {
+  const { error } = await team.op('batch', {
+    requests: [{ op: 'doc.write', id: 'never' }, ...batchOf(90_000, SLOW_READ).requests],
+  });
+  expect([error.details.limit, (await team.op('doc.read', { id: 'never' })).error.code]).toEqual([
+    'batch_seconds',
+    'NOT_FOUND',
+  ]);
+});
+
+test('a query is answered while the batches of several tokens run', async () => {
+  const tokens = [reader, reader, reader, (await team.issue('viewer')).token];
+  let ended = 0;
+  for (const token of tokens) {
+    const { outgoing, reply } = begin(team.url, 'POST', '/v1/ops/batch', { token });
+    reply.then(() => ended++).catch(() => undefined);
+    onTestFinished(() => void outgoing.destroy());
+    await once(outgoing.end(JSON.stringify(batchOf(20_000, SLOW_READ))), 'finish');
+  }
+  for (let round = 0; round < 5; round++) expect((await team.op('doc.read', { id: 'small' })).ok).toBe(true);
+  expect(ended).toBe(0);
 });

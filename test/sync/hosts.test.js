@@ -15,6 +15,8 @@ describe('only a cause that is known to pass is worth a retry', () => {
     ['fatal: unable to access: SSL certificate problem: self-signed certificate', 'RUNTIME'],
     ['error: RPC failed; HTTP 413 curl 22 The requested URL returned error: 413', 'RUNTIME'],
     ['remote: Your account is suspended.', 'RUNTIME'],
+    ['Too many authentication failures', 'AUTH_REQUIRED'],
+    ['Connection closed by remote host', 'TRANSIENT'],
     ['error: RPC failed; HTTP 502 curl 22 The requested URL returned error: 502', 'TRANSIENT'],
   ])('%s', async (said, code) => {
     const { a } = await published();

@@ -24,7 +24,7 @@ function expectRightOrConflict(spell, cases) {
   expect(merged).toBeGreaterThan(SEEDED.numRuns / 2);
 }
 
-describe.each(Object.entries(SHAPES))('%s', (name, spell) => {
+describe.each(Object.entries(SHAPES))('%s', (_name, spell) => {
   test('with many repeats, two edits give the known result or a conflict', () => {
     expectRightOrConflict(spell, twoEdits(true));
   });
@@ -32,9 +32,6 @@ describe.each(Object.entries(SHAPES))('%s', (name, spell) => {
   test('so do several values that each side changes in place', () => {
     expectRightOrConflict(spell, severalEditsInPlace);
   });
-
-  // The blank lines between paragraphs are repeats.
-  if (name === 'paragraphs') return;
 
   test('with no repeats, edits to different places always merge', () => {
     const property = fc.property(twoEdits(false), (sides) => {
@@ -58,4 +55,29 @@ test('a long text is as careful as a short one', () => {
   const apart = { base, ours: base.with(500, 1), theirs: base.toSpliced(1500, 1) };
   expect(mergeBothWays(spell, apart)).toEqual(Array(2).fill(spell(apart.theirs.with(500, 1))));
   expect(mergeBothWays(spell, { ...apart, theirs: base.toSpliced(100, 1) })).toEqual([undefined, undefined]);
+});
+
+describe('where a position or a parent is the meaning', () => {
+  const field = (list) => `---\nrange: ${JSON.stringify(list)}\n---\n`;
+  const lines = (text) => `${text.split('|').join('\n')}\n`;
+
+  test.each([
+    [field, [1, 5], [5, 9], [1, 8]],
+    [field, [1, 2, 3], [2, 5, 3], [1, 7, 3]],
+    [field, ['mon', 'wed'], ['wed', 'fri'], ['mon', 'thu']],
+    [lines, '## Public|p|## Private|s1|## End', '## Public|p|## End', '## Public|p|## Private|s1|s2|## End'],
+    [lines, '# A|a|# B|b|# C|c|# D', '# B|b|# C|c|# A|a|# D', '# A|a|more|# B|b|# C|c|# D'],
+    [lines, '- a|- b|  - b1|- c', '- a|- c', '- a|- b|  - b1|  - b2|- c'],
+  ])('an edit that would land elsewhere conflicts (%#)', (spell, base, ours, theirs) => {
+    expect(mergeBothWays(spell, { base, ours, theirs })).toEqual([undefined, undefined]);
+  });
+
+  test('a new section may follow one that is removed, and a line one that is renamed', () => {
+    const base = '# A|a|# B|# C';
+    for (const [ours, theirs, both] of [
+      ['# B|# C', '# A|a|# New|# B|# C', '# New|# B|# C'],
+      ['# A|a|# Renamed|# C', '# A|a|# B|b|# C', '# A|a|# Renamed|b|# C'],
+    ])
+      expect(mergeBothWays(lines, { base, ours, theirs })).toEqual([lines(both), lines(both)]);
+  });
 });

@@ -36,3 +36,17 @@ test('the same move on both sides agrees', async () => {
   for (const clone of [a, b]) await clone.sync();
   expect(origin.paths()).toEqual(['done.md']);
 });
+
+test.each([false, true])(
+  'a move does not publish a passage that the other side took out (scrubbed: %s)',
+  async (scrubbed) => {
+    const { origin, b } = await pair({ 'plan.md': note('one\ntamarind\n') });
+    await move(b, 'ours');
+    origin.commit(FILES);
+    if (scrubbed) origin.squash();
+    const error = await failure(b.sync(scrubbed ? { establish: true, join: true } : {}));
+    expect([error.code, origin.paths()]).toEqual(['CONFLICT', ['plan.md']]);
+    expect(error.message).toContain('ours.md is a move of plan.md');
+    expect(await b.call('conflict.show', { key: 'ours.md' })).toMatchObject({ moved_from: 'plan.md' });
+  },
+);

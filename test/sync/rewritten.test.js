@@ -1,5 +1,6 @@
 // A branch whose history was changed with Git, on purpose or by accident.
 import { describe, expect, test } from 'vitest';
+import { temporaryFolder } from '../support/cli.js';
 import { Clone, failure, note, pair, published, ROSTER } from './support.js';
 
 const JOIN = { establish: true, join: true };
@@ -68,6 +69,7 @@ test('a rewind brings nothing back unasked that was deleted or removed since', a
   await a.call('purge', { doc_key: 'gone', yes: true });
   await a.call('member.remove', { name: 'leaver' });
   await a.sync();
+  await a.call('gc', { keep_days: 0, yes: true });
   origin.git('branch', '-f', 'sheaf', 'sheaf~');
   expect((await failure(a.sync(JOIN))).details.preview.returning.keys).toEqual(['gone']);
   expect([await a.keys(), await a.roles()]).toEqual([['kept'], { ops: 'admin' }]);
@@ -78,7 +80,8 @@ test('a rewind brings nothing back unasked that was deleted or removed since', a
 test('a deleted branch is made again only with --keep', async () => {
   const { origin, a } = await published({ secret: '1' });
   origin.git('branch', '-D', 'sheaf');
-  for (const input of [{ establish: true }, JOIN]) expect((await failure(a.sync(input))).code).toBe('FORBIDDEN');
+  for (const input of [{ establish: true }, JOIN, { establish: true, url: `file://${origin.url}/` }])
+    expect((await failure(a.sync(input))).code).toBe('FORBIDDEN');
   expect(origin.git('for-each-ref')).toBe('');
 });
 
@@ -102,4 +105,18 @@ test('a removal that Git reverts before a clone syncs still ends the tokens ther
   await b.sync();
   expect((await b.roles()).nightly).toBe('writer');
   expect(await failure(b.with({ token }))).toMatchObject({ code: 'AUTH_REQUIRED' });
+});
+
+test('a backup previews its drafts for a new branch too', async () => {
+  const { origin, a } = await published({ shared: '1' });
+  await a.put('draft', '2');
+  const out = temporaryFolder();
+  await a.call('backup', { out });
+  origin.git('branch', '-D', 'sheaf');
+  const restored = await Clone.open(out);
+  const { details } = await failure(restored.sync({ establish: true, keep: true }));
+  expect([details.preview.unpublished.keys, origin.git('for-each-ref')]).toEqual([['draft', 'shared'], '']);
+  await restored.delete('draft');
+  await restored.sync({ yes: true });
+  expect(origin.paths()).toEqual(['shared']);
 });

@@ -41,7 +41,7 @@ export function combineEdits(
 }
 
 /** Each of our edits with each of theirs that it overlaps or touches. */
-function* meetingEdits(ours: readonly Edit[], theirs: readonly Edit[]): Generator<[Edit, Edit]> {
+export function* meetingEdits(ours: readonly Edit[], theirs: readonly Edit[]): Generator<[Edit, Edit]> {
   let first = 0;
   for (const a of ours) {
     while ((theirs[first]?.end ?? Infinity) < a.start) first++;

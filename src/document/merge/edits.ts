@@ -24,7 +24,8 @@ export function isBlank(item: string): boolean {
 }
 
 /**
- * What a side did to the base, with no guessing. An item counts as kept only if every shortest way to edit the base
+ * What a side did to the base. Whatever is in doubt goes into a larger edit, which can cause a conflict but no wrong
+ * merge; the bounds above only decide how much that is. An item counts as kept only if every shortest way to edit the base
  * into the side keeps it, and at the same place. So `[x, x, x]` to `[x, x]` is one edit of all three items, since any
  * of them may be the one that went. Between two edits there is always a kept item.
  */

@@ -1,6 +1,6 @@
 import { lineEnding, splitLines } from '../text.js';
-import { combineEdits, isInsertion } from './combine.js';
-import { type Edit, editsOf, sameItems } from './edits.js';
+import { combineEdits, isInsertion, meetingEdits } from './combine.js';
+import { type Edit, editsOf, isBlank, sameItems } from './edits.js';
 import { mapSides, type Merged, type Sides, trivialMerge } from './sides.js';
 
 /** Merges a body line by line. Entries that both sides appended are all kept, theirs first. */
@@ -11,9 +11,22 @@ export function mergeLines(texts: Sides<string>): Merged {
   // A last line is the same line whether or not it has its ending yet.
   const eol = lineEnding(texts.base.includes('\n') ? texts.base : texts.theirs);
   const lines = mapSides(texts, (text) => splitLines(endsOpen(text) ? text + eol : text));
-  const { base } = lines;
-  const ours = editsOf(base, lines.ours);
-  const theirs = editsOf(base, lines.theirs);
+  const byLines = mergeItems(lines);
+  // Blank lines are all alike, so nothing says which one went with a paragraph. Tied to the line above, they differ.
+  const merged = 'conflictsAt' in byLines ? mergeItems(mapSides(lines, withBlanksTied)) : byLines;
+  if ('conflictsAt' in merged) {
+    const { conflictsAt } = 'conflictsAt' in byLines ? byLines : merged;
+    return { conflicts: conflictsAt.map((at) => `body line ${at + 1}`) };
+  }
+
+  const text = merged.items.join('');
+  const lastLine = splitLines(merged.items.at(-1) ?? '').at(-1);
+  return { text: staysOpen(texts, lines, lastLine) ? text.slice(0, -eol.length) : text };
+}
+
+function mergeItems({ base, ...sides }: Sides<string[]>): ReturnType<typeof combineEdits> {
+  const ours = editsOf(base, sides.ours);
+  const theirs = editsOf(base, sides.theirs);
 
   const ourEntry = asAppendedEntry(base, ours.at(-1));
   const theirEntry = asAppendedEntry(base, theirs.at(-1));
@@ -21,13 +34,29 @@ export function mergeLines(texts: Sides<string>): Merged {
     ours.splice(-1, 1, ourEntry);
     theirs.splice(-1, 1, theirEntry);
   }
-  const merged = combineEdits(base, ours, theirs, (a, b) =>
+  for (const [a, b] of meetingEdits(ours, theirs))
+    if (orphans(base, a, b) || orphans(base, b, a)) return { conflictsAt: [Math.max(a.start, b.start)] };
+  return combineEdits(base, ours, theirs, (a, b) =>
     a === ourEntry && b === theirEntry ? bothEntries(b.items, a.items) : undefined,
   );
-  if ('conflictsAt' in merged) return { conflicts: merged.conflictsAt.map((at) => `body line ${at + 1}`) };
+}
 
-  const text = merged.items.join('');
-  return { text: staysOpen(texts, lines, merged.items.at(-1)) ? text.slice(0, -eol.length) : text };
+function withBlanksTied(lines: readonly string[]): string[] {
+  const items: string[] = [];
+  for (const line of lines) items.push(isBlank(line) ? (items.pop() ?? '') + line : line);
+  return items;
+}
+
+const isHeading = (line: string) => /^#{1,6}\s/.test(line);
+const indentOf = (line: string) => line.search(/\S/);
+
+/** Whether one edit takes away the heading, or the list item, that the other adds lines to the end of. */
+function orphans(base: readonly string[], removal: Edit, addition: Edit): boolean {
+  const added = addition.items.find((line) => !isBlank(line));
+  if (added === undefined || !isInsertion(addition) || addition.start !== removal.end) return false;
+  const isParent = (line: string) =>
+    (isHeading(line) && !isHeading(added)) || (!isBlank(line) && indentOf(line) < indentOf(added));
+  return base.slice(removal.start, removal.end).some(isParent) && !removal.items.some(isParent);
 }
 
 function endsOpen(text: string): boolean {

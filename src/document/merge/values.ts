@@ -61,13 +61,19 @@ function mergeLists(values: Sides<Value | undefined>, name: string): Value[] | u
   if (!Array.isArray(values.ours) || !Array.isArray(values.theirs)) return undefined;
   // Two new lists of numbers, such as two ranges, are rivals, and no additions to an empty list.
   const isQuantity = (item: Value) => typeof item === 'number' || typeof item === 'boolean';
-  if (!Array.isArray(values.base) && [...values.ours, ...values.theirs].some(isQuantity)) return undefined;
+  const hasQuantities = [...values.ours, ...values.theirs].some(isQuantity);
+  if (!Array.isArray(values.base) && hasQuantities) return undefined;
 
   const { nameOf, valueOf } = new ItemNames();
   const lists = mapSides(values, (value) => itemsOf(value).map(nameOf));
   const { base } = lists;
   const isDistinct = !allSides(lists).some(hasRepeats);
-  const editsBy = (side: string[]) => editsOf(base, side).flatMap(removingOneByOne);
+  // In a pair, or among numbers, an item's position may be its meaning.
+  const mayBeTuple = hasQuantities || base.length === 2;
+  const editsBy = (side: string[]) => {
+    const edits = editsOf(base, side);
+    return mayBeTuple && side.length === base.length ? withoutShifts(edits, side) : edits.flatMap(removingOneByOne);
+  };
 
   const settle = (ours: Edit, theirs: Edit) => {
     if (isInsertion(ours))
@@ -84,6 +90,16 @@ function mergeLists(values: Sides<Value | undefined>, name: string): Value[] | u
   if ('conflictsAt' in merged) return undefined;
   const addedAtTwoPlaces = isDistinct && merged.items.length > base.length && hasRepeats(merged.items);
   return addedAtTwoPlaces ? undefined : merged.items.map(valueOf);
+}
+
+/** `[1, 5]` to `[5, 9]` may be a 5 that moved, or two new values. As one edit of all that shifted, it holds for both. */
+function withoutShifts(edits: Edit[], side: readonly string[]): Edit[] {
+  const shifting = edits.filter(({ start, end, items }) => items.length !== end - start);
+  const [start, end] = [shifting[0]?.start, shifting.at(-1)?.end];
+  if (start === undefined || end === undefined) return edits;
+  const before = edits.filter((edit) => edit.end < start);
+  const after = edits.filter((edit) => edit.start > end);
+  return [...before, { start, end, items: side.slice(start, end) }, ...after];
 }
 
 /** Items stand alone, so one that is added between two that are removed loses nothing by it. */

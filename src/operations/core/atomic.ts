@@ -3,8 +3,8 @@ import { isFields } from '../../document/header/fields.js';
 import type { Diff, Outcome } from '../../protocol/envelope.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import type { Staging } from '../../store/write/staging.js';
+import { BatchClock } from './batch-clock.js';
 import type { Arriving } from './byte-params.js';
-import type { Caller } from './caller.js';
 import { withContent } from './json-forms.js';
 import { defineRead, defineWrite, type Operation, type ReadContext, type WriteContext } from './operation.js';
 import { invalid, param, required } from './params.js';
@@ -62,7 +62,12 @@ async function stageMembers(table: Table, requests: readonly unknown[], staging:
 }
 
 /** Runs the requests in turn. With no transaction, they must all be reads. */
-async function runMembers(members: readonly Member[], snapshot: Snapshot, caller: Caller, writing?: WriteContext) {
+async function runMembers(
+  members: readonly Member[],
+  snapshot: Snapshot,
+  { caller, cancellation }: ReadContext | WriteContext,
+  writing?: WriteContext,
+) {
   for (const [index, member] of members.entries()) {
     try {
       authorise(caller, member);
@@ -72,6 +77,7 @@ async function runMembers(members: readonly Member[], snapshot: Snapshot, caller
   }
   const results: object[] = [];
   const diffs: Diff[] = [];
+  const clock = new BatchClock({ isLimited: caller.token !== null, writes: writing !== undefined }, cancellation);
   let readBytes = 0;
   for (const [index, member] of members.entries()) {
     const { operation } = member;
@@ -80,9 +86,9 @@ async function runMembers(members: readonly Member[], snapshot: Snapshot, caller
     const attach: ReadContext['attach'] = (extras) => Object.assign(outcome, extras);
     try {
       if (operation.kind === 'read')
-        outcome.result = await operation.run(member.input, { snapshot, caller, warn, attach });
+        outcome.result = await clock.run('read', () => operation.run(member.input, { snapshot, caller, warn, attach }));
       else if (operation.kind === 'write' && writing)
-        outcome.result = await runWrite(operation, member, { ...writing, warn });
+        outcome.result = await clock.run('write', () => runWrite(operation, member, { ...writing, warn }));
       const { result, warnings, retargeted } = await withContent(outcome);
       if (operation.kind === 'read') readBytes += Buffer.byteLength(JSON.stringify(result));
       if (readBytes > MAX_READ_BYTES) throw tooMuchRead();
@@ -127,9 +133,9 @@ export function atomicBatch(table: Table) {
   } as const;
   const ofReads = defineRead({
     ...description,
-    run: async (input, { snapshot, caller }) => ({
-      ...(await runMembers(input.requests, snapshot, caller)),
-      revision: snapshot.state.revision,
+    run: async (input, context) => ({
+      ...(await runMembers(input.requests, context.snapshot, context)),
+      revision: context.snapshot.state.revision,
     }),
   });
   const isRead = (given: unknown) =>
@@ -144,8 +150,8 @@ export function atomicBatch(table: Table) {
       !given.shared && Array.isArray(given.requests) && given.requests.every(isRead) ? ofReads : undefined,
     prepare: (input) => Promise.resolve(checkScans(input.requests)),
     async run(input, context) {
-      const { transaction, caller } = context;
-      const receipt = await runMembers(input.requests, transaction, caller, context);
+      const { transaction } = context;
+      const receipt = await runMembers(input.requests, transaction, context, context);
       return {
         ...receipt,
         revision: transaction.changes.length > 0 ? transaction.revision : transaction.state.revision,

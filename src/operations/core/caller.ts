@@ -90,7 +90,8 @@ async function tokenHolder(snapshot: Snapshot, text: string | undefined, label: 
   // Digests are compared, so the time that this takes says nothing about the secret.
   if (token?.hash !== versionOf(text ?? '')) throw authRequired('unknown', 'the token is not known to this store');
   const member = (await snapshot.roster()).members.find((candidate) => candidate.id === token.member_id);
-  if (token.revoked || !member) throw authRequired('revoked', 'the token was revoked, or its member was removed');
+  if (token.revoked || !member)
+    throw authRequired('revoked', 'the token was revoked, its member was removed, or this store is a backup');
   if (token.expires_at !== null && token.expires_at <= Date.now())
     throw authRequired('expired', 'the token has expired');
   const { name } = member;

@@ -116,7 +116,13 @@ export class Call {
       try {
         const caller = await this.authorisedCaller(snapshot);
         outcome.result = this.receipt(
-          await operation.run(this.request.input, { snapshot, caller, warn: this.warn, attach }),
+          await operation.run(this.request.input, {
+            snapshot,
+            caller,
+            warn: this.warn,
+            attach,
+            cancellation: this.cancellation,
+          }),
         );
       } catch (error) {
         if (error instanceof SheafError) error.revision = outcome.revision;
@@ -191,7 +197,7 @@ export class Call {
     const prev_revision = transaction.state.revision;
     // This may be a second try, after a shared commit failed, so the warnings of the first are dropped.
     this.warnings.length = 0;
-    const context = { transaction, caller, staging: this.staging, warn: this.warn };
+    const context = { transaction, caller, staging: this.staging, warn: this.warn, cancellation: this.cancellation };
     const result = await runWrite(operation, this.request, context).catch((error: unknown) => {
       throw hideOtherKeys(caller, error);
     });

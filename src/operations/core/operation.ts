@@ -1,4 +1,5 @@
 import type { Warning } from '../../base/errors.js';
+import type { Cancellation } from '../../base/waiting.js';
 import type { Role } from '../../document/roster.js';
 import type { SyncHost } from '../../git/session.js';
 import type { Outcome } from '../../protocol/envelope.js';
@@ -12,6 +13,8 @@ import { flag, type Params, type Parsed, requestId } from './params.js';
 
 interface Context {
   caller: Caller;
+  /** Long work should look at it now and then. */
+  cancellation?: Cancellation;
   warn(warning: Warning): void;
 }
 

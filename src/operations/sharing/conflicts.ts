@@ -8,6 +8,7 @@ import {
   closeConflict,
   type Conflict,
   conflictRecord,
+  conflictRecords,
   conflictsOfKeys,
   conflictsUnder,
 } from '../../store/queries/conflicts.js';
@@ -64,6 +65,7 @@ export const conflictShow = defineRead({
     };
     return {
       ...conflict,
+      moved_from: (await conflictRecord(snapshot, conflict.key))?.moved_from ?? undefined,
       base_text: await textOf(conflict.base),
       ours_text: await textOf(conflict.ours),
       theirs_text: await textOf(conflict.theirs),
@@ -113,6 +115,10 @@ export const conflictResolve = defineUnsharedWrite({
       await transaction.put(key, content, before?.content_type ?? base?.content_type ?? defaultType(key));
     } else if (input.theirs) await (base ? reinstate(transaction, base) : transaction.remove(key));
     await closeConflict(transaction, key);
+    // To keep the key absent is to keep the move that took it away.
+    const keepsMove = input.ours && !before;
+    for (const other of keepsMove ? await conflictRecords(transaction) : [])
+      if (other.moved_from === key) await closeConflict(transaction, other.key);
     const after = await transaction.head(key);
     const revision = after?.revision ?? (before ? transaction.revision : transaction.state.revision);
     return { conflict: 'resolved' as const, key, version: after?.version ?? null, revision, changed: after !== before };

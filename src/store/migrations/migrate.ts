@@ -1,3 +1,4 @@
+import { SystemFailure, toSheafError } from '../../base/errors.js';
 import type { Progress } from '../../base/progress.js';
 import type { Backend } from '../backend.js';
 import type { Indexer } from '../index/indexer.js';
@@ -34,4 +35,12 @@ export function migrateStore(backend: Backend, layout: Layout, indexer: Indexer,
     );
     await sql.run('UPDATE state SET index_version = ?', [INDEX_VERSION]);
   });
+}
+
+/** The caller asked for something else, and needs to hear that it was the migration that failed. */
+export function explainMigrationFailure(error: unknown): never {
+  const failure = toSheafError(error);
+  const who = failure.code === 'FORBIDDEN' ? ' by its owner' : '';
+  const message = `the store must be migrated to this release${who}, and is as it was: ${failure.message}`;
+  throw new SystemFailure(failure.code, message, { details: failure.details, cause: error });
 }

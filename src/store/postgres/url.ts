@@ -80,6 +80,7 @@ function optionsIn(url: string): Map<string, string> {
   const pairs = Object.entries({ user, password, host: address ?? hostName, port, dbname });
   for (const pair of query.split('&').filter((text) => text !== '')) {
     const [name = '', ...value] = pair.split('=');
+    if (value.join('') === '' && ['sslmode', 'channel_binding'].includes(name)) throw badUrl(`${name} has no value`);
     pairs.push(pair === 'ssl=true' ? ['sslmode', 'require'] : [checkName(decoded(name)), value.join('=')]);
   }
   // `ssl=true` only asks for some encryption, so it never weakens a mode that is named.

@@ -1,3 +1,4 @@
+import { ROSTER_KEY } from '../../document/keys.js';
 import type { Fragment } from '../backend.js';
 import { countOf, fragment } from '../queries/fragments.js';
 import type { Snapshot } from '../snapshot.js';
@@ -38,7 +39,10 @@ export async function releaseSpace(store: Store, erase: boolean): Promise<void> 
   await store.backend.compact(erase);
 }
 
-/** History rows that were already replaced, or were deletions, at the last revision before the time. */
+/**
+ * History rows that were already replaced, or were deletions, at the last revision before the time. Purges and old
+ * rosters stay, since they are how a sync knows what must not come back.
+ */
 async function expiredHistory({ sql, state }: Snapshot, days: number): Promise<{ cutoff: number; rows: Fragment }> {
   const time = new Date(Math.max(0, Date.now() - days * DAY_MS)).toISOString();
   // Whatever follows a recent revision is recent too, even if a wrong clock has stamped it as old.
@@ -48,7 +52,12 @@ async function expiredHistory({ sql, state }: Snapshot, days: number): Promise<{
     'SELECT 1 FROM history AS later WHERE later.key = history.key AND later.revision > history.revision AND later.revision <= ?';
   return {
     cutoff,
-    rows: fragment(`history WHERE revision <= ? AND (version IS NULL OR EXISTS (${replaced}))`, cutoff, cutoff),
+    rows: fragment(
+      `history WHERE revision <= ? AND (version IS NULL OR EXISTS (${replaced})) AND key <> ? AND action <> 'purged'`,
+      cutoff,
+      cutoff,
+      ROSTER_KEY,
+    ),
   };
 }
 
