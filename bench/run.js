@@ -7,6 +7,7 @@ const GROUPS = [
   'commands',
   'blobs',
   'sync',
+  'merges',
   'scripting',
   'finding',
   'history',

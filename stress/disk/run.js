@@ -36,7 +36,9 @@ async function readOnlyFolder(trial, bundle, files) {
   execFileSync('chmod', ['-R', 'a+rX,a-w', bundle.dir]);
   trial.defer(() => execFileSync('chmod', ['-R', 'u+w', bundle.dir]));
   const isClear = ({ code, details }) =>
-    code === 'RUNTIME' && ['read_only', 'permission_denied'].includes(details.reason);
+    ['RUNTIME read_only', 'RUNTIME permission_denied', 'FORBIDDEN permission_denied'].includes(
+      `${code} ${details.reason}`,
+    );
   const writes = [
     [['doc', 'write', 'new', '--body', 'text']],
     [['promote', '-', '--doc-key', 'new'], trial.random.bytes(2_000_000)],

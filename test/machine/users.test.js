@@ -70,6 +70,11 @@ describe.skipIf(process.getuid() !== 0)('with other users', () => {
     await asRoot.ok(['backup', '--out', dir]);
   }
 
+  async function createInPlace(dir) {
+    await new Workplace(dir).ok(['init']);
+    await new Workplace(dir).put('recipes/soup.md', 'text');
+  }
+
   function copyFormat1(dir) {
     mkdirSync(join(dir, '.sheaf'));
     cpSync(fixture('format-1/store'), join(dir, '.sheaf/store'), { recursive: true });
@@ -77,8 +82,9 @@ describe.skipIf(process.getuid() !== 0)('with other users', () => {
 
   test.each([
     ['a backup', backUp],
+    ['a bundle', createInPlace],
     ['a bundle of format 1', copyFormat1],
-  ])('%s that cannot be written to is listed, verified and exported', async (_name, fill) => {
+  ])('%s that cannot be written to is listed, verified and exported, and refuses a write', async (_name, fill) => {
     const [dir, out] = [folderOf(0), folderOf(OWNER)];
     await fill(dir);
     execFileSync('chmod', ['-R', 'a=rX', dir]);

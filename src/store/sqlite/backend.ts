@@ -102,9 +102,8 @@ export class SqliteBackend implements Backend {
   }
 
   async write<Result>(work: (sql: Sql) => Promise<Result>): Promise<Result> {
-    if (this.file.isCopied) throw readOnlyBundle();
     if (this.writer?.isWornOut) this.closeWriter();
-    this.writer ??= await this.forWriting(this.connect());
+    this.writer ??= await this.connectWriter();
     return this.transaction(this.writer, work);
   }
 
@@ -144,7 +143,7 @@ export class SqliteBackend implements Backend {
   }
 
   async compact(erase: boolean): Promise<void> {
-    const connection = await this.forWriting(this.connect());
+    const connection = await this.connectWriter();
     const pragma = (name: string) => Number(connection.value(`PRAGMA ${name}`));
     try {
       // Merging the full-text index is what drops the words of deleted documents from it.
@@ -208,6 +207,14 @@ export class SqliteBackend implements Backend {
     }
     this.adapterVersion ??= String(connection.value('SELECT sqlite_version()'));
     return connection;
+  }
+
+  /** Connecting may turn to a private copy, where a write would be lost. */
+  private connectWriter(): Promise<Connection> {
+    const connection = this.connect();
+    if (!this.file.isCopied) return this.forWriting(connection);
+    connection.close();
+    throw readOnlyBundle();
   }
 
   /** A writer polls for its lock rather than blocking on it, so that reads go on meanwhile. */
