@@ -105,7 +105,7 @@ export class Exchange {
     };
   }
 
-  /** Only for a job that parses nothing, and whose bytes pass through as a stream. */
+  /** Only for a job that parses next to nothing, and whose large bytes pass through as a stream. */
   async runHere(job: Job<Parcel | Chunks>): Promise<Answer> {
     const { host, reads } = this.services;
     if (job.body) return answerJob(host, job);
@@ -147,7 +147,7 @@ export class Exchange {
    */
   async respond({ status, headers, body }: Answer): Promise<Response> {
     const { outgoing } = this;
-    const allHeaders = { ...headers, ...ALWAYS };
+    const allHeaders = Object.assign(headers, ALWAYS);
     try {
       if (status === 304 || this.incoming.method === 'HEAD') return new Response(null, { status, headers: allHeaders });
       if (body instanceof Uint8Array && !outgoing.headersSent)
@@ -183,7 +183,8 @@ export class Exchange {
 
   private get credentials(): Credentials {
     const label = this.header('sheaf-actor');
-    return { ...credentialsOf(label && decodePart(label), this.token), needsToken: true };
+    const { actor, token } = credentialsOf(label && decodePart(label), this.token);
+    return { actor, token, needsToken: true };
   }
 
   /** Leaving it early does not close the connection, which must still carry the refusal. */

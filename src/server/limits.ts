@@ -27,7 +27,9 @@ export const HEAVY_BODY_BYTES = 8 * MIB;
 export const POOL_THREADS = 4;
 export const THREAD_HEAP_MIB = 1024;
 /** The thread that speaks HTTP reads this many objects at a time. */
-export const READS_AT_ONCE = 32;
+export const READS_AT_ONCE = 64;
+/** It parses a document up to this size itself, which is quicker than asking a thread. */
+export const SMALL_DOCUMENT_BYTES = 8 * 1024;
 
 /** How long a transfer may stand still: twice the server's `--timeout`, so a minute by default. */
 export function idleTimeoutMs(timeoutMs: number): number {

@@ -1,6 +1,7 @@
 import { ByteReader } from '../base/byte-reader.js';
 import { asChunks } from '../base/bytes.js';
 import { nextTurn } from '../base/waiting.js';
+import { parseId } from '../document/keys.js';
 import { type Caller, requireRole } from '../operations/core/caller.js';
 import { JSON_LIMIT } from '../operations/core/json-forms.js';
 import type { Operation } from '../operations/core/operation.js';
@@ -10,7 +11,7 @@ import { DIGEST_HEADER, FRAMES_TYPE, readFirstLine, readRun } from '../wire/fram
 import type { Answer } from './answers.js';
 import type { Exchange } from './exchange.js';
 import { inputFromJson, type Job } from './job.js';
-import { SHORT_BODY_BYTES } from './limits.js';
+import { SHORT_BODY_BYTES, SMALL_DOCUMENT_BYTES } from './limits.js';
 import { toParcel } from './parcel.js';
 import { readObject, storeUpload } from './transfers.js';
 
@@ -44,12 +45,23 @@ async function storeFrames(exchange: Exchange, caller: Caller): Promise<Answer> 
   return storeUpload(exchange, caller, fields, () => readRun(reader), 'json');
 }
 
-/** The input of a call that only passes an object's bytes on, if that is what a body asks for. */
-function asPlainRead({ name, body, digest, reply, isFramed }: Job): Record<string, unknown> | undefined {
-  const mayBeOne = (name === 'pull' || name === 'doc.read') && reply === 'frames' && !isFramed;
-  if (!mayBeOne || !(body instanceof Uint8Array) || body.length > SHORT_BODY_BYTES) return undefined;
-  const fields = inputFromJson(name, body, digest);
-  return name === 'pull' || fields.part === 'whole' ? fields : undefined;
+/** The input of a read of one object, if that is what a body asks for. */
+function asObjectRead({ name, body, digest, isFramed }: Job): Record<string, unknown> | undefined {
+  const isShort = body instanceof Uint8Array && body.length <= SHORT_BODY_BYTES && !isFramed;
+  return isShort && (name === 'pull' || name === 'doc.read') ? inputFromJson(name, body, digest) : undefined;
+}
+
+/** Whether a read only passes an object's bytes on, or parses a small head. */
+async function isLight(
+  { services }: Exchange,
+  { name, reply }: Job,
+  fields: Record<string, unknown>,
+): Promise<boolean> {
+  if (reply === 'frames' && (name === 'pull' || fields.part === 'whole')) return true;
+  const { id, part, at, follow } = fields;
+  if (typeof id !== 'string' || part || follow || at !== undefined) return false;
+  const head = await services.host.store.read((snapshot) => snapshot.head(parseId(id)));
+  return (head?.size ?? Infinity) <= SMALL_DOCUMENT_BYTES;
 }
 
 /** `POST /v1/ops/<op>`. */
@@ -72,8 +84,9 @@ export async function runOperation(exchange: Exchange, name: string): Promise<An
     reply: exchange.header('accept')?.includes(FRAMES_TYPE) ? 'frames' : 'json',
   });
 
-  const fields = asPlainRead(job);
-  if (fields) return readObject(exchange, { ...job, fields, body: undefined });
+  const fields = asObjectRead(job);
+  if (fields && (await isLight(exchange, job, fields)))
+    return readObject(exchange, { ...job, fields, body: undefined });
   const heartbeat = operation.slow && startHeartbeat(exchange);
   return exchange.runOnThread(job).finally(() => clearInterval(heartbeat));
 }
