@@ -73,7 +73,7 @@ export async function withLibrary({ dir }, work, options = {}) {
 export async function headsOf(library) {
   const [{ docs }, { blobs }] = [await library.call('list', { limit: 0 }), await library.call('blobs', { limit: 0 })];
   return Object.fromEntries([
-    ...docs.map(({ id, version }) => [`${id}.md`, version]),
+    ...docs.map(({ id, version }) => [/\.(?:md|markdown|mdx)$/i.test(id) ? id : `${id}.md`, version]),
     ...blobs.map(({ key, version }) => [key, version]),
   ]);
 }
