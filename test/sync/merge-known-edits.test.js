@@ -67,6 +67,9 @@ describe('where a position or a parent is the meaning', () => {
     [field, ['mon', 'wed'], ['wed', 'fri'], ['mon', 'thu']],
     [lines, '## Public|p|## Private|s1|## End', '## Public|p|## End', '## Public|p|## Private|s1|s2|## End'],
     [lines, '# A|a|# B|b|# C|c|# D', '# B|b|# C|c|# A|a|# D', '# A|a|more|# B|b|# C|c|# D'],
+    [lines, 'dose|dose|dose||end', 'dose|dose||end', 'dose|dose|done||end'],
+    [lines, 'x||y||w||z', 'y||w||z||x', 'y||w||z'],
+    [lines, 'a||b||c', 'a||new||b||c', 'a||new|b||c'],
     [lines, '- a|- b|  - b1|- c', '- a|- c', '- a|- b|  - b1|  - b2|- c'],
   ])('an edit that would land elsewhere conflicts (%#)', (spell, base, ours, theirs) => {
     expect(mergeBothWays(spell, { base, ours, theirs })).toEqual([undefined, undefined]);

@@ -11,17 +11,30 @@ export function mergeLines(texts: Sides<string>): Merged {
   // A last line is the same line whether or not it has its ending yet.
   const eol = lineEnding(texts.base.includes('\n') ? texts.base : texts.theirs);
   const lines = mapSides(texts, (text) => splitLines(endsOpen(text) ? text + eol : text));
-  const byLines = mergeItems(lines);
-  // Blank lines are all alike, so nothing says which one went with a paragraph. Tied to the line above, they differ.
-  const merged = 'conflictsAt' in byLines ? mergeItems(mapSides(lines, withBlanksTied)) : byLines;
-  if ('conflictsAt' in merged) {
-    const { conflictsAt } = 'conflictsAt' in byLines ? byLines : merged;
-    return { conflicts: conflictsAt.map((at) => `body line ${at + 1}`) };
-  }
+  const merged = mergeBody(lines);
+  if ('conflictsAt' in merged) return { conflicts: merged.conflictsAt.map((at) => `body line ${at + 1}`) };
 
   const text = merged.items.join('');
-  const lastLine = splitLines(merged.items.at(-1) ?? '').at(-1);
-  return { text: staysOpen(texts, lines, lastLine) ? text.slice(0, -eol.length) : text };
+  return { text: staysOpen(texts, lines, merged.items.at(-1)) ? text.slice(0, -eol.length) : text };
+}
+
+/**
+ * Blank lines are all alike, so nothing says which one went with a paragraph. Where the other lines merge by
+ * themselves, a second try ties each blank line to the line above it, and counts only if it gives those same lines.
+ */
+function mergeBody(lines: Sides<string[]>): ReturnType<typeof combineEdits> {
+  const byLines = mergeItems(lines);
+  if ('items' in byLines) return byLines;
+  const withoutBlanks = mergeItems(mapSides(lines, nonBlank));
+  if ('conflictsAt' in withoutBlanks) return byLines;
+  const tied = mergeItems(mapSides(lines, withBlanksTied));
+  if ('conflictsAt' in tied) return byLines;
+  const items = tied.items.flatMap(splitLines);
+  return sameItems(nonBlank(items), withoutBlanks.items) ? { items } : byLines;
+}
+
+function nonBlank(lines: readonly string[]): string[] {
+  return lines.filter((line) => !isBlank(line));
 }
 
 function mergeItems({ base, ...sides }: Sides<string[]>): ReturnType<typeof combineEdits> {
