@@ -23,20 +23,28 @@ function word(random) {
   return text;
 }
 
+/** Words as often as a text has them, so that some are in every document and some in few. */
+export function questionOf(number, length) {
+  const random = generator(number + 5_000_000);
+  return Array.from({ length }, () => word(random));
+}
+
 export const idOf = (number) => `area-${number % 100}/doc-${number}`;
 
-/** About 2 KB of prose with headings, a list and three links to others among `count` documents. */
-export function bodyOf(number, count, edition = 0) {
+/** About 2 KB of prose with headings, a list and three links to others among `count` documents. In a `wiki` they are wikilinks, each beside a tag. */
+export function bodyOf(number, count, edition = 0, { wiki = false } = {}) {
   const random = generator(number + edition * 1_000_003);
   const words = (length) => Array.from({ length }, () => word(random)).join(' ');
-  const link = () => `[${words(2)}](../${idOf(Math.floor(random() * count))}.md)`;
+  const linkTo = (text, other) =>
+    wiki ? `[[doc-${other}|${text}]] #topic/${SYLLABLES[other % SYLLABLES.length]}` : `[${text}](../${idOf(other)}.md)`;
+  const link = () => linkTo(words(2), Math.floor(random() * count));
   const paragraph = () => `${words(40)} ${link()}, ${words(15)} **${words(2)}** ${words(25)}.\n\n`;
   const list = `- ${words(8)}\n- \`${words(1)}\` ${words(8)}\n\n`;
   const rare = number % 2000 === 7 ? ` ${RARE_WORD}` : '';
   return `# ${words(4)}\n\n${paragraph()}${paragraph()}## ${words(3)}\n\n${list}${paragraph()}${words(60)}${rare}.\n`;
 }
 
-export function documentOf(number, count, edition = 0) {
+export function documentOf(number, count, edition = 0, style = {}) {
   const random = generator(-number - 1);
   const pick = (...choices) => choices[Math.floor(random() * choices.length)];
   return `---
@@ -47,7 +55,7 @@ tags: [team-${number % 20}, ${pick('red', 'green', 'blue')}]
 status: ${pick('open', 'done', 'done', 'blocked', 'draft')}
 priority: ${pick(1, 2, 3, 4, 5)}
 ---
-${bodyOf(number, count, edition)}`;
+${bodyOf(number, count, edition, style)}`;
 }
 
 /** A body of about that many bytes. */
@@ -60,16 +68,17 @@ export function proseOf(bytes) {
 const folders = new Map();
 
 /** A folder of documents, which callers must not change. */
-export function corpus(count) {
-  if (!folders.has(count)) {
+export function corpus(count, style = {}) {
+  const name = JSON.stringify([count, style]);
+  if (!folders.has(name)) {
     const folder = temporaryFolder();
     for (let number = 0; number < count; number++)
-      writeFiles(folder, { [`${idOf(number)}.md`]: documentOf(number, count) });
+      writeFiles(folder, { [`${idOf(number)}.md`]: documentOf(number, count, 0, style) });
     // Otherwise the first thing to be timed would wait for these files to reach the disk.
     timeShell(folder, 'sync');
-    folders.set(count, folder);
+    folders.set(name, folder);
   }
-  return folders.get(count);
+  return folders.get(name);
 }
 
 export function emptyBundle(...flags) {

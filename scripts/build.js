@@ -11,6 +11,10 @@ import { loadSource } from './source.js';
 const SEPARATE = {
   yaml: ['yaml'],
   markdown: ['markdown-it', 'markdown-it-footnote'],
+  toml: ['toml-eslint-parser'],
+  html: ['xss', 'github-slugger'],
+  stems: ['porter2'],
+  rows: ['csv-stringify/sync', 'string-width'],
   mime: ['mime'],
   diff: ['diff'],
   git: ['simple-git'],

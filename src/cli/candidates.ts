@@ -1,6 +1,6 @@
 import { keyOfId } from '../document/keys.js';
 import { startTrace } from '../protocol/envelope.js';
-import { type Command, flagName, GLOBAL_FLAGS } from './command.js';
+import { type Command, flagName, GLOBAL_FLAGS, KEY_OPERAND } from './command.js';
 import { Invocation } from './invocation.js';
 import { matchCommand, scan } from './parse.js';
 import { print, STDOUT, type Terminal } from './terminal.js';
@@ -29,6 +29,7 @@ async function candidates(commands: readonly Command[], terminal: Terminal): Pro
   }
   const operand = command.operands?.[scanned.operands.length] ?? '';
   if (/^(?:doc|link) /.test(command.name) && ID_OPERANDS.includes(operand)) return stored('ids');
+  if (operand === KEY_OPERAND || (command.name === 'move' && operand === '<from>')) return stored('keys');
   return fitting(command.choices?.[operand]);
 }
 

@@ -57,6 +57,9 @@ export const GLOBAL_FLAGS: Flags = {
   version: { form: 'flag', about: 'Show the version' },
 };
 
+/** It stands for `--doc-key`, in each command that has that flag. */
+export const KEY_OPERAND = '[doc-key]';
+
 export function flagName(name: string): string {
   return name.replaceAll('_', '-');
 }
@@ -65,7 +68,7 @@ export function operandName(operand: string): string {
   return operand.replace(/[<>[\].]/g, '').replaceAll('-', '_');
 }
 
-interface Additions extends Partial<Omit<Command, 'examples'>> {
+export interface CommandAdditions extends Partial<Omit<Command, 'examples'>> {
   examples: readonly string[];
   /** Inputs of the operation that are not flags, because the command supplies them. */
   without?: readonly string[];
@@ -75,13 +78,12 @@ interface Additions extends Partial<Omit<Command, 'examples'>> {
 export function commandOver(
   name: string,
   operation: () => Operation,
-  additions: Additions & Pick<Command, 'run'>,
+  additions: CommandAdditions & Pick<Command, 'run'>,
 ): Command {
   return new OperationCommand(name, operation, additions);
 }
 
 class OperationCommand implements Command {
-  readonly operands: readonly string[];
   readonly examples: readonly string[];
   readonly risky: boolean | undefined;
   readonly run: Command['run'];
@@ -89,12 +91,15 @@ class OperationCommand implements Command {
   constructor(
     readonly name: string,
     private readonly operation: () => Operation,
-    private readonly additions: Additions & Pick<Command, 'run'>,
+    private readonly additions: CommandAdditions & Pick<Command, 'run'>,
   ) {
-    this.operands = additions.operands ?? [];
     this.examples = additions.examples;
     this.risky = additions.risky;
     this.run = additions.run;
+  }
+
+  get operands(): readonly string[] {
+    return [...(this.additions.operands ?? []), ...('doc_key' in this.operation().params ? [KEY_OPERAND] : [])];
   }
 
   get summary(): string {
@@ -111,14 +116,14 @@ class OperationCommand implements Command {
   }
 
   get flags(): Flags {
-    const hidden = [...this.operands.map(operandName), ...(this.additions.without ?? [])];
+    const hidden = [...(this.additions.operands ?? []).map(operandName), ...(this.additions.without ?? [])];
     const passed = Object.entries(this.operation().params).filter(([flag]) => !hidden.includes(flag));
     return { ...Object.fromEntries(passed), ...this.additions.flags };
   }
 }
 
 /** A command whose flags are an operation's inputs, and which by default just calls it. */
-export function commandFor(name: OperationName, additions: Additions): Command {
+export function commandFor(name: OperationName, additions: CommandAdditions): Command {
   const run: Command['run'] = (invocation, input) => invocation.executor().run(name, input, invocation.trace);
   return commandOver(name.replace('.', ' '), () => OPERATIONS[name], { run, ...additions });
 }

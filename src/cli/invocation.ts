@@ -37,6 +37,10 @@ export class Invocation {
     return typeof value === 'string' ? value : undefined;
   }
 
+  has(flag: string): boolean {
+    return this.scanned.values.has(flag);
+  }
+
   /** What flags or the environment select. With neither, the bundle is to be looked for. */
   selection(): { dir?: string; remote?: string } {
     const { SHEAF_DIR, SHEAF_REMOTE } = this.terminal.env;

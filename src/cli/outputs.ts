@@ -3,7 +3,9 @@ import { dirname, resolve } from 'node:path';
 import type { Chunks } from '../base/bytes.js';
 import { codeOf, SheafError, usage } from '../base/errors.js';
 import { replaceFile } from '../base/files.js';
-import { OutputFailure, print, STDERR, STDOUT } from './terminal.js';
+import { inertLines } from '../output/inert.js';
+import type { Flag } from './command.js';
+import { isTerminal, OutputFailure, print, STDERR, STDOUT } from './terminal.js';
 
 export function isStdout(path: string): boolean {
   if (path === '-' || path === '/dev/stdout' || path === '/dev/fd/1') return true;
@@ -45,4 +47,14 @@ export async function writeOutput(path: string, chunks: Chunks): Promise<void> {
     if (error instanceof SheafError || error instanceof OutputFailure) throw error;
     throw new OutputFailure(codeOf(error) === 'ENOENT' ? new Error(`the folder of ${path} does not exist`) : error);
   }
+}
+
+export const TEXT_OUT_FLAG: Flag = {
+  form: 'text',
+  about: 'Write the plain text to a file, and leave it out of the receipt; - is stdout',
+};
+
+/** Text for people. It keeps every byte, unless it goes to a terminal. */
+export function writeText(path: string, text: string): Promise<void> {
+  return writeOutput(path, [Buffer.from(isStdout(path) && isTerminal(STDOUT) ? inertLines(text) : text)]);
 }

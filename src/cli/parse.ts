@@ -138,17 +138,20 @@ function parsePairs(name: string, pairs: readonly string[]): Fields {
 /** A command's own flags and operands, in the shape of a `batch` request. */
 export function inputOf({ values, operands }: Scanned, command: Command): Record<string, unknown> {
   const input: Record<string, unknown> = {};
-  for (const [name, { form, required }] of Object.entries(command.flags ?? {})) {
+  const flags = Object.entries(command.flags ?? {});
+  for (const [name, { form }] of flags) {
     const given = values.get(name);
     if (given && form === 'map') input[name] = parsePairs(name, given.map(String));
     else if (given) input[name] = form === 'list' ? given : given[0];
-    else if (required) throw usage(`--${flagName(name)} is needed`, { details: { flag: flagName(name) } });
   }
   const rest = [...operands];
   for (const operand of command.operands ?? []) {
+    const name = operandName(operand);
     if (rest.length === 0 && operand.startsWith('<')) throw usage(`${command.name} needs ${operand}`);
-    if (rest.length > 0) input[operandName(operand)] = operand.endsWith('...') ? rest.splice(0) : rest.shift();
+    if (rest.length > 0 && !(name in input)) input[name] = operand.endsWith('...') ? rest.splice(0) : rest.shift();
   }
+  const [missing] = flags.find(([name, { required }]) => required && !(name in input)) ?? [];
+  if (missing !== undefined) throw usage(`--${flagName(missing)} is needed`, { details: { flag: flagName(missing) } });
   if (rest[0] !== undefined)
     throw usage(`unexpected argument ${JSON.stringify(withoutSecrets(rest[0]).slice(0, 100))}`);
   return input;

@@ -6,6 +6,7 @@ import { complete } from './candidates.js';
 import type { Catalogue } from './command.js';
 import { commandHelp, overviewHelp } from './help.js';
 import { Invocation } from './invocation.js';
+import { isRowFormat } from './listing.js';
 import { forCommandLine, isFamily, unknownCommand } from './mistakes.js';
 import { isStdout } from './outputs.js';
 import { checkFlags, inputOf, type Match, matchCommand, scan, type Scanned } from './parse.js';
@@ -17,7 +18,7 @@ type Ending = Outcome | SheafError;
 const BYTE_FLAGS = ['out', 'body_out', 'rendered_out'];
 /** With no known command, these still say that stdout is for bytes. */
 const STREAM_FLAGS = Object.fromEntries(
-  [...BYTE_FLAGS, 'field'].map((name) => [name, { form: 'text' as const, about: '' }]),
+  [...BYTE_FLAGS, 'field', 'format'].map((name) => [name, { form: 'text' as const, about: '' }]),
 );
 
 /** In the byte-stream modes stdout carries only the bytes, so receipts and errors go to stderr. */
@@ -27,7 +28,8 @@ function channelOf({ command, rest }: Match, { values }: Scanned, failed: boolea
   // A flag whose value is missing, as with an empty shell variable, takes the `--out` after it for that value.
   const swallowed = failed && rest.some((arg, at) => /^--(?:body-|rendered-)?out$/.test(arg) && rest[at + 1] === '-');
   const streams = swallowed || paths.some((path) => isStdout(String(path)));
-  return streams || values.has('field') || command?.name === 'mcp' ? STDERR : STDOUT;
+  const printsRows = values.get('format')?.some(isRowFormat) === true;
+  return streams || printsRows || values.has('field') || command?.name === 'mcp' ? STDERR : STDOUT;
 }
 
 function formatOf({ values }: Scanned): Format {

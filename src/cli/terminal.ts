@@ -10,6 +10,8 @@ export interface Terminal {
   env: Readonly<Record<string, string | undefined>>;
   cwd(): string;
   stdin(): Readable;
+  /** The width of the terminal on stdout. */
+  columns(): number;
   /** Resolves at the first SIGTERM or SIGINT, which then no longer ends the process. */
   stopRequested(): Promise<void>;
 }

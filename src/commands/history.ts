@@ -1,24 +1,45 @@
 import { commandFor, type CommandInput } from '../cli/command.js';
+import { ALL_ROWS_FLAG, FORMAT_FLAG, listingCommand, runListing } from '../cli/listing.js';
+import { TEXT_OUT_FLAG, writeText } from '../cli/outputs.js';
 import { print, STDOUT } from '../cli/terminal.js';
 import { watchChanges } from '../client/watch.js';
 import { atMostOne } from '../operations/core/params.js';
 import { jsonLine } from '../protocol/json.js';
 
-export const docHistory = commandFor('doc.history', { operands: ['<id>'], examples: ['doc history notes/fern'] });
+const VERSIONS = { name: 'versions', columns: ['version', 'revision', 'action', 'actor', 'timestamp'] };
+const CHANGES = { name: 'changes', columns: ['key', 'revision', 'action', 'version'] };
+
+export const docHistory = listingCommand('doc.history', {
+  listing: VERSIONS,
+  operands: ['<id>'],
+  examples: ['doc history notes/fern'],
+});
 export const docDiff = commandFor('doc.diff', {
   operands: ['<id>'],
-  examples: ['doc diff notes/fern', 'doc diff notes/fern --from 1'],
+  flags: { out: TEXT_OUT_FLAG },
+  examples: ['doc diff notes/fern', 'doc diff notes/fern --from 1 --out -'],
+  async run(invocation, { out, ...input }: CommandInput<'doc.diff', { out?: string }>) {
+    const outcome = await invocation.call('doc.diff', input);
+    if (out === undefined) return outcome;
+    const { diff, ...result } = outcome.result;
+    await writeText(out, diff);
+    return { ...outcome, result };
+  },
 });
-export const history = commandFor('history', { examples: ['history --doc-key img/map.png'] });
+export const history = listingCommand('history', { listing: VERSIONS, examples: ['history img/map.png'] });
 export const restore = commandFor('restore', { risky: true, examples: ['restore --doc-key notes/fern.md --to 1'] });
 export const revert = commandFor('revert', { risky: true, operands: ['<revision>'], examples: ['revert 12'] });
 
 export const changes = commandFor('changes', {
-  flags: { watch: { form: 'flag', about: 'Keep running, and print one line of JSON for each revision as it comes' } },
+  flags: {
+    watch: { form: 'flag', about: 'Keep running, and print one line of JSON for each revision as it comes' },
+    limit: ALL_ROWS_FLAG,
+    format: FORMAT_FLAG,
+  },
   examples: ['changes --since 0', 'changes --since 12 --prefix tasks/ --watch'],
-  async run(invocation, { watch, ...input }: CommandInput<'changes', { watch?: true }>) {
-    if (!watch) return invocation.call('changes', input);
-    for (const paging of ['limit', 'cursor'] as const) atMostOne({ watch, ...input }, 'watch', paging);
+  async run(invocation, { watch, ...input }: CommandInput<'changes', { watch?: true; format?: string }>) {
+    if (!watch) return runListing(invocation, 'changes', { limit: 0, ...input }, CHANGES);
+    for (const paging of ['limit', 'cursor', 'format'] as const) atMostOne({ watch, ...input }, 'watch', paging);
     const stop = new AbortController();
     void invocation.terminal.stopRequested().then(() => stop.abort());
     for await (const revision of watchChanges(invocation.executor(), input.since, input.prefix, stop.signal)) {

@@ -6,13 +6,13 @@ import { docApply } from './doc-apply.js';
 import { docEdit } from './doc-edit.js';
 import { docRead } from './doc-read.js';
 import { docUpdate, docWrite } from './doc-write.js';
-import { linkAdd, linkList, linkShow, list, search, status } from './finding.js';
+import { linkAdd, linkList, linkShow, list, search, status, tags } from './finding.js';
 import { exportCommand, importCommand } from './folders.js';
 import { changes, docDiff, docHistory, history, restore, revert } from './history.js';
 import { login, logout } from './login.js';
 import { mcp } from './mcp.js';
 import { memberCommands } from './members.js';
-import { blobs, deleteObject, docDelete, docMove, promote, pull } from './objects.js';
+import { blobs, deleteObject, docDelete, docMove, move, promote, pull } from './objects.js';
 import { serve } from './serve.js';
 import { sharingCommands } from './sharing.js';
 import { upkeepCommands } from './upkeep.js';
@@ -20,8 +20,8 @@ import { upkeepCommands } from './upkeep.js';
 /** The commands under the headings that help shows. */
 export const COMMAND_GROUPS: Record<string, readonly Command[]> = {
   Documents: [init, docWrite, docRead, docUpdate, docApply, docEdit, docMove, docDelete, docHistory, docDiff],
-  'Files and folders': [promote, pull, deleteObject, importCommand, exportCommand],
-  Finding: [list, blobs, search, linkAdd, linkShow, linkList, status],
+  'Files and folders': [promote, pull, move, deleteObject, importCommand, exportCommand],
+  Finding: [list, blobs, tags, search, linkAdd, linkShow, linkList, status],
   'History and scripting': [history, restore, revert, changes, batch],
   Sharing: [clone, ...sharingCommands],
   'Members and servers': [...memberCommands, login, logout, serve, mcp],

@@ -40,7 +40,14 @@ export function main(): Promise<number> {
     : undefined;
   return run(
     { groups: COMMAND_GROUPS, summary },
-    { args, env: process.env, cwd: () => process.cwd(), stdin: () => process.stdin, stopRequested },
+    {
+      args,
+      env: process.env,
+      cwd: () => process.cwd(),
+      stdin: () => process.stdin,
+      columns: () => process.stdout.columns,
+      stopRequested,
+    },
     refusal,
   );
 }

@@ -1,5 +1,6 @@
 import { commandFor, type CommandInput } from '../cli/command.js';
 import { openInput } from '../cli/inputs.js';
+import { listingCommand } from '../cli/listing.js';
 import { isStdout, writeOutput } from '../cli/outputs.js';
 import { isDocumentKey } from '../document/keys.js';
 import { documentTooLarge, MAX_DOCUMENT_BYTES } from '../document/text.js';
@@ -43,4 +44,11 @@ export const docMove = commandFor('doc.move', {
   operands: ['<id>', '<new-id>'],
   examples: ['doc move notes/moss plants/moss'],
 });
-export const blobs = commandFor('blobs', { examples: ['blobs --prefix img/'] });
+export const move = commandFor('move', {
+  operands: ['<from>', '<to>'],
+  examples: ['move img/map.png maps/', 'move plants/ garden/plants/'],
+});
+export const blobs = listingCommand('blobs', {
+  listing: { name: 'blobs', columns: ['key', 'size_bytes', 'content_type', 'version'] },
+  examples: ['blobs --prefix img/'],
+});

@@ -1,7 +1,19 @@
 import { usage } from '../base/errors.js';
 import { commandFor, type CommandInput } from '../cli/command.js';
 import { openInput } from '../cli/inputs.js';
+import { listingCommand } from '../cli/listing.js';
+import { TEXT_OUT_FLAG, writeText } from '../cli/outputs.js';
+import type { Sides } from '../document/merge/sides.js';
 import { ALLOW_EMPTY } from './doc-write.js';
+
+/** Each side whole, under a line that names it. */
+function sidesAsText(versions: Sides<string | null>, texts: Sides<string | null>): string {
+  const sides = (['base', 'ours', 'theirs'] as const).map((side) => {
+    const text = texts[side] ?? (versions[side] === null ? '(absent)' : '(no text: read it with pull --at)');
+    return `==== ${side} ${versions[side] ?? 'none'}\n${text}${text === '' || text.endsWith('\n') ? '' : '\n'}`;
+  });
+  return sides.join('');
+}
 
 export const sharingCommands = [
   commandFor('sync', {
@@ -15,8 +27,22 @@ export const sharingCommands = [
       return status ? invocation.call('sync.status', {}) : invocation.call('sync', input);
     },
   }),
-  commandFor('conflict.list', { examples: ['conflict list'] }),
-  commandFor('conflict.show', { operands: ['<key>'], examples: ['conflict show notes/fern.md'] }),
+  listingCommand('conflict.list', {
+    listing: { name: 'conflicts', columns: ['key', 'base', 'ours', 'theirs'] },
+    examples: ['conflict list'],
+  }),
+  commandFor('conflict.show', {
+    operands: ['<key>'],
+    flags: { out: TEXT_OUT_FLAG },
+    examples: ['conflict show notes/fern.md', 'conflict show notes/fern.md --out -'],
+    async run(invocation, { out, ...input }: CommandInput<'conflict.show', { out?: string }>) {
+      const outcome = await invocation.call('conflict.show', input);
+      if (out === undefined) return outcome;
+      const { base_text, ours_text, theirs_text, ...result } = outcome.result;
+      await writeText(out, sidesAsText(result, { base: base_text, ours: ours_text, theirs: theirs_text }));
+      return { ...outcome, result };
+    },
+  }),
   commandFor('conflict.resolve', {
     operands: ['<key>'],
     without: ['content'],

@@ -121,3 +121,17 @@ export function foldersOf(key: string): string[] {
 export function isFolderPage(id: string): boolean {
   return /(?:^|\/)(?:index|log)(?:\.markdown|\.mdx)?$/.test(id);
 }
+
+export function withoutDocumentEnding(path: string): string {
+  return path.replace(/(?<=[^/])\.(?:md|markdown|mdx)$/i, '');
+}
+
+/** The last segment of a key, without a document's ending. */
+export function fileName(key: string): string {
+  return withoutDocumentEnding(key.slice(key.lastIndexOf('/') + 1));
+}
+
+/** With its final `/`, and empty at the root. */
+export function folderOf(key: string): string {
+  return key.slice(0, key.lastIndexOf('/') + 1);
+}

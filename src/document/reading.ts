@@ -1,24 +1,24 @@
 import { SheafError } from '../base/errors.js';
 import { type Fields, getOwn, textOf } from './header/fields.js';
-import { parseHeader } from './header/frontmatter.js';
-import { findSections, splitSections } from './header/sections.js';
-import { type MarkdownLink, readLinks } from './markdown/parser.js';
-import { indexText } from './search/words.js';
+import { Header } from './header/header.js';
+import { bodyOf, splitSections } from './header/sections.js';
+import { openingHeading } from './markdown/headings.js';
+import { mayHoldTags, type Prose, readProse } from './markdown/prose.js';
+import { type SearchWords, searchWords } from './search/words.js';
 import { decodeDocument, documentTooLarge } from './text.js';
 
 /** Why a document is malformed. It is plain data, so that it can pass between threads. */
 export type Fault = Pick<SheafError, 'code' | 'message' | 'details'>;
 
 export interface HeaderReading {
-  /** None, where there is a fault. */
+  /** Where there is a fault, those that it does not touch. */
   fields: Fields;
   fault?: Fault;
 }
 
-export interface BodyReading {
-  links: MarkdownLink[];
-  /** As `indexText` gives them. */
-  words: string;
+export interface BodyReading extends Prose, SearchWords {
+  /** The heading that opens the body. */
+  heading: string | undefined;
   fault?: Fault;
 }
 
@@ -31,6 +31,11 @@ export interface Reading {
   body?: BodyReading;
 }
 
+export function bodyReading(body: string, { links, tags }: Prose): BodyReading {
+  const { words, parts } = searchWords(body);
+  return { links, tags, words, parts, heading: openingHeading(body) };
+}
+
 function faultOf(error: unknown): Fault {
   if (!(error instanceof SheafError)) throw error;
   const { code, message, details } = error;
@@ -41,7 +46,7 @@ export function refusalOf({ code, message, details }: Fault): SheafError {
   return new SheafError(code, message, { details: { ...details } });
 }
 
-/** A document's text, of which as much can be read as is well formed. Nothing here fails on its content. */
+/** A document's text, of which as much can be read as is well formed. Reading it never fails on its content. */
 export class DocumentText {
   private readonly text: string = '';
   private readonly fault: Fault | undefined;
@@ -56,27 +61,33 @@ export class DocumentText {
     }
   }
 
-  /** Where a header never closes, all of the text. */
+  /** Throws where the bytes are not UTF-8, or are over the limit. */
+  checkIsText(): void {
+    if (this.fault) throw refusalOf(this.fault);
+  }
+
   get body(): string {
-    return findSections(this.text)?.body ?? this.text;
+    return bodyOf(this.text);
   }
 
   readHeader(): HeaderReading {
     if (this.fault) return { fields: {}, fault: this.fault };
     try {
-      return { fields: parseHeader(splitSections(this.text).header).fields };
+      const { fields, fault } = new Header(splitSections(this.text));
+      return fault ? { fields, fault: faultOf(fault) } : { fields };
     } catch (error) {
       return { fields: {}, fault: faultOf(error) };
     }
   }
 
+  /** Without `withLinks`, the links may be left out, which spares most bodies the parser. */
   readBody({ withLinks } = { withLinks: true }): BodyReading {
     const { body } = this;
-    const words = indexText(body);
+    const none = { links: [], tags: [] };
     try {
-      return { words, links: withLinks && /\][(:]/.test(body) ? readLinks(body) : [] };
+      return bodyReading(body, withLinks || mayHoldTags(body) ? readProse(body) : none);
     } catch (error) {
-      return { words, links: [], fault: faultOf(error) };
+      return { ...bodyReading(body, none), fault: faultOf(error) };
     }
   }
 }

@@ -53,3 +53,12 @@ export function inPieces(text: string, transform: (piece: string) => string): st
   }
   return pieces.join('');
 }
+
+export function lineStart(text: string, offset: number): number {
+  return offset === 0 ? 0 : text.lastIndexOf('\n', offset - 1) + 1;
+}
+
+/** The start of the line after the one that an offset is in. */
+export function lineEnd(text: string, offset: number): number {
+  return text.indexOf('\n', offset) + 1 || text.length;
+}

@@ -4,9 +4,10 @@ import { tokenCreate, tokenList, tokenRevoke } from './access/tokens.js';
 import { atomicBatch } from './core/atomic.js';
 import type { Operation } from './core/operation.js';
 import type { Given } from './core/params.js';
-import { docMove } from './documents/move.js';
+import { docMove, move } from './documents/move.js';
 import { docRead } from './documents/read.js';
 import { docUpdate, docWrite } from './documents/write.js';
+import { tags } from './finding/grouping.js';
 import { linkAdd, linkList, linkShow } from './finding/links.js';
 import { listDocuments } from './finding/listing.js';
 import { search } from './finding/search.js';
@@ -32,7 +33,9 @@ const single = {
   promote: () => promote,
   pull: () => pull,
   delete: () => deleteObject,
+  move: () => move,
   list: () => listDocuments,
+  tags: () => tags,
   blobs: () => blobs,
   search: () => search,
   status: () => status,

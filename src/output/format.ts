@@ -21,7 +21,7 @@ export function render(
   return format === 'json' ? jsonLine(ending.result) : toon(ending.result);
 }
 
-function toon(value: object): string {
+export function toon(value: object): string {
   return `${encode(encodable(value))}\n`;
 }
 

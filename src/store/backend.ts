@@ -1,6 +1,7 @@
 import type { Chunks } from '../base/bytes.js';
 import { type SheafError, timedOut } from '../base/errors.js';
-import type { Term } from '../document/search/words.js';
+import type { Term } from '../document/search/query.js';
+import type { DocumentWords } from '../document/search/words.js';
 import type { Dialect, Row, TableName } from './schema.js';
 
 export type Parameter = string | number | Buffer | null | readonly (string | null)[];
@@ -48,21 +49,28 @@ export interface LargeContent {
   sweep(sql: Sql): Promise<void>;
 }
 
-export interface SearchEntry {
+export interface SearchEntry extends DocumentWords {
   id: string;
-  title: string;
-  body: string;
-  /** The values of the other fields. They count as the end of the body, which may be too long to copy. */
-  values: string;
 }
 
 export interface SearchQuery {
-  /** At least one, and each with at least one word. */
-  terms: readonly Term[];
+  /** Whether a document needs every term, or one. */
+  needs: 'all' | 'any';
+  /** One for each term. Where one term is enough, those with none are left out. */
+  weights: readonly number[];
   /** Conditions on a column named `id`. */
   filters: readonly Fragment[];
+  /** Nothing outside the filters, such as the usual length of a document, may affect the order. */
+  isolated: boolean;
   limit: number;
-  offset: number;
+}
+
+/** The index, asked about some terms. */
+export interface TermSearch {
+  /** For each term, how many documents within the filters have it. */
+  counts(filters: readonly Fragment[]): Promise<number[]>;
+  /** Roughly the best first. Where all terms are needed, those that have them in the title come before all others. */
+  find(query: SearchQuery): Promise<{ ids: string[]; count: number }>;
 }
 
 export interface SearchIndex {
@@ -71,8 +79,8 @@ export interface SearchIndex {
   remove(sql: Sql, ids: readonly string[]): Promise<void>;
   add(sql: Sql, entries: readonly SearchEntry[]): Promise<void>;
   clear(sql: Sql): Promise<void>;
-  /** Best first, with matches in the title before all others. */
-  find(sql: Sql, query: SearchQuery): Promise<{ ids: string[]; count: number }>;
+  /** At least one term, and each with a phrase. */
+  lookUp(sql: Sql, terms: readonly Term[]): Promise<TermSearch>;
   holds(sql: Sql, entry: SearchEntry): Promise<boolean>;
   size(sql: Sql): Promise<number>;
 }

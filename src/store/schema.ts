@@ -1,7 +1,7 @@
 /** Raised by each change to what is stored. `migrations/` then needs a step from the format before. */
 export const FORMAT_VERSION = 2;
 /** Raised by each change to the derived tables, or to how documents are read. They are then made afresh. */
-export const INDEX_VERSION = 1;
+export const INDEX_VERSION = 2;
 
 /** The old versions of a document of this size or more are kept as differences. */
 export const LEAST_BYTES_FOR_DIFFERENCE = 8192;
@@ -118,18 +118,29 @@ const tables = {
     columns: {
       id: 'text',
       key: 'text',
+      name: 'text',
+      rank: 'text',
       type: 'text?',
-      title: 'text?',
+      title: 'text',
       problem: 'text?',
       stale_at: 'integer?',
+      prose_tags: 'text',
       frontmatter: 'text',
     },
     key: ['id'],
     indexes: [
+      { on: 'name, key' },
       { on: 'id', where: 'type IS NULL' },
+      { on: 'id', where: 'problem IS NOT NULL' },
       { on: 'stale_at, id', where: 'stale_at IS NOT NULL' },
     ],
     wide: true,
+    derived: true,
+  },
+  blobs: {
+    columns: { key: 'text', name: 'text', words: 'text' },
+    key: ['key'],
+    indexes: [{ on: 'name' }],
     derived: true,
   },
   fields: {
@@ -139,9 +150,17 @@ const tables = {
     derived: true,
   },
   links: {
-    columns: { source: 'text', ordinal: 'integer', target: 'text', to_document: 'integer', text: 'text' },
+    columns: {
+      source: 'text',
+      ordinal: 'integer',
+      target: 'text',
+      form: 'text',
+      path: 'text?',
+      text: 'text',
+      field: 'text?',
+    },
     key: ['source', 'ordinal'],
-    indexes: [{ on: 'target, to_document, source' }],
+    indexes: [{ on: 'target, source' }],
     derived: true,
   },
 } as const satisfies Record<string, Table>;

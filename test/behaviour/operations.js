@@ -99,6 +99,12 @@ async function finding({ ok, fails }) {
     revision: 4,
   });
   await fails('changes', { since: 99 }, 'CONFLICT');
+  await ok('doc.update', { id: 'q/moss', append: 'Beside ![[map.bin]] and [[Fern]]. #green' });
+  expect(await ok('move', { from: 'p/', to: 'r/' })).toMatchObject({ moved: 2, rewritten: ['q/moss'] });
+  await fails('move', { from: 'p/', to: 's/' }, 'NOT_FOUND');
+  expect((await ok('tags')).tags).toEqual([{ tag: 'green', count: 1 }]);
+  expect((await ok('list', { group_by: 'type' })).groups).toEqual([{ value: 'Note', count: 2 }]);
+  expect(await ok('search', { words: 'where does the fern grow' })).toMatchObject({ related: [{ id: 'r/fern' }, {}] });
 }
 
 async function atomicBatches({ ok, fails }) {

@@ -39,12 +39,19 @@ describe('files as people save them', () => {
     expect(await bundle.text('notepad.md')).toBe(expected);
   });
 
-  test.each(['headless', 'code-header'])('%s has no frontmatter, and can be given some', async (name) => {
+  test('a document with no frontmatter can be given some', async () => {
+    const name = 'headless';
     const [bundle, { warnings }] = await bundleWith(name);
     expect(warnings).toMatchObject([{ code: 'UNTYPED' }]);
     expect(await bundle.fails(promoting(name, '--force', '--strict'))).toMatchObject({ code: 'USAGE' });
     await bundle.ok(['doc', 'update', name, '--set', 'type=Note']);
     expect(await bundle.text(`${name}.md`)).toBe(`---\ntype: Note\n---\n${textOf(name)}`);
+  });
+
+  test('a header in code is stored, and never gets another above it', async () => {
+    const [bundle] = await bundleWith('code-header');
+    const refusal = await bundle.fails(['doc', 'update', 'code-header', '--set', 'type=Note']);
+    expect(refusal).toMatchObject({ code: 'USAGE', details: { reason: 'unreadable_header' } });
   });
 
   test('aliases are expanded', async () => {
@@ -78,7 +85,9 @@ describe('files as people save them', () => {
       body: 'Red.\n',
       warnings: [{ code: 'MALFORMED' }],
     });
-    expect(await bundle.fails(['doc', 'update', 'colon', '--title', 'x'])).toMatchObject({ details: { line: 3 } });
+    expect(await bundle.fails(['doc', 'update', 'open-header', '--title', 'x'])).toMatchObject({
+      details: { line: 1 },
+    });
     expect(await bundle.put('colon.md', textOf('numbers'))).toMatchObject({ changed: true });
   });
 
@@ -86,7 +95,7 @@ describe('files as people save them', () => {
     const [bundle] = await bundleWith('markup');
     const { stdout, stderr } = await bundle.run(['doc', 'read', 'markup', '--rendered-out', '-']);
     expect(stdout).toMatch(/<a href="other.md">[^]*<table>[^]*class="footnotes"/);
-    expect(stdout).not.toMatch(/<script|<img|href="javascript/);
+    expect(stdout).not.toMatch(/<script|onerror|href="javascript/);
     expect(decode(stderr)).toMatchObject({ content_type: 'text/html', size_bytes: Buffer.byteLength(stdout) });
   });
 });

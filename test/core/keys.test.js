@@ -69,15 +69,6 @@ describe('keys', () => {
     expect(await bundle.ok(['pull', '--doc-key', 'MANUAL.md', '--out', 'copy'])).toMatchObject({ key: 'MANUAL.MD' });
     expect(await bundle.ok(['doc', 'read', 'MANUAL'])).toMatchObject({ body: 'Read me.\nTwice.' });
   });
-
-  test('a cut listing says so, and its cursor gives the rest', async () => {
-    const bundle = await newBundle();
-    const files = Object.fromEntries(Array.from({ length: 260 }, (_, at) => [`n${at}.md`, '']));
-    await bundle.ok(['import', writeFiles(temporaryFolder(), files)]);
-    const first = await bundle.ok(['list']);
-    const rest = await bundle.ok(['list', '--cursor', first.next_cursor, '--limit', 0]);
-    expect([first.count, first.docs.length, rest.docs.length, rest.next_cursor]).toEqual([260, 100, 160, undefined]);
-  });
 });
 
 describe('the bundle', () => {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseText } from '../../src/document/header/frontmatter.ts';
+import { parseText } from '../support/documents.js';
 import { foldCase, parseId, parseKey, idOf } from '../../src/document/keys.ts';
 import { patchDocument } from '../../src/document/patch.ts';
 import { indexRows } from '../../src/store/index/rows.ts';

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseDocument } from 'yaml';
-import { parseText } from '../../src/document/header/frontmatter.ts';
+import { parseText } from '../support/documents.js';
 import { composeDocument, patchDocument } from '../../src/document/patch.ts';
 import { anyText, anyValue, fieldName, savedDocument } from './saved-documents.js';
 
@@ -86,7 +86,8 @@ test('many fields change in one patch', () => {
 });
 
 test('adding a tag removes no character of the list', () => {
-  check(savedDocument, anyText, (document, text) => {
+  const withList = savedDocument.filter(({ fields }) => typeof fields.tags !== 'string');
+  check(withList, anyText, (document, text) => {
     const tag = `${text}!`;
     const patched = patchText(document.text, { addTags: [tag] });
     const tags = [...[document.fields.tags ?? []].flat(), tag];

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseText } from '../../src/document/header/frontmatter.ts';
+import { parseText } from '../support/documents.js';
 import { patchDocument, startsWithFrontmatter } from '../../src/document/patch.ts';
 
 const patchText = (text, patch) => patchDocument(text, patch).text;

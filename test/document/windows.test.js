@@ -3,8 +3,9 @@ import fc from 'fast-check';
 import MarkdownIt from 'markdown-it';
 import footnote from 'markdown-it-footnote';
 import { expect, test } from 'vitest';
-import { locateDestinations, readLinks } from '../../src/document/markdown/parser.ts';
-import { renderHtml } from '../../src/document/markdown/render.ts';
+import { locateLinks } from '../../src/document/markdown/locate.ts';
+import { readProse } from '../../src/document/markdown/prose.ts';
+import { rendered } from '../support/documents.js';
 
 const lines = (count, lineOf) => Array.from({ length: count }, (_, at) => `${lineOf(at)}\n`).join('');
 const BLOCKS = [
@@ -34,11 +35,11 @@ test('a long body has the links that one parse of it finds, at the places where 
     const body = `${blocks.map(([spell, count]) => spell(link, count)).join('\n# Next\n\n')}\n[terms]: terms.md\n`;
     const wanted = wholeLinks(body);
     expect(
-      readLinks(body)
-        .map(({ destination }) => destination)
+      readProse(body)
+        .links.map(({ destination }) => destination)
         .join(),
     ).toBe(wanted.join());
-    const written = [...locateDestinations(body)].map((found) => found.written);
+    const written = locateLinks(body).map((found) => found.written);
     expect(written.join()).toBe([...wanted.filter((path) => path !== 'terms.md'), 'terms.md'].join());
   });
   fc.assert(property, {
@@ -49,8 +50,8 @@ test('a long body has the links that one parse of it finds, at the places where 
   });
 });
 
-test('footnotes render as the plug-in renders them', () => {
+test('footnotes render as the plug-in renders them', async () => {
   const body =
     'One[^b] two[^a] again[^b] inline^[here] missing[^c].\n\n[^a]: First.\n\n    More.\n[^b]: - list\n[^unused]: No.\n';
-  expect(renderHtml(body)).toBe(new MarkdownIt().use(footnote).render(body));
+  expect(await rendered(body)).toBe(new MarkdownIt().use(footnote).render(body));
 });

@@ -1,10 +1,18 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { linksOf, retargetLinks } from '../../src/document/markdown/links.ts';
 import { bundleWith, note, parseLines } from '../scripting/support.js';
+import { afterMove, linksOf, rendered } from '../support/documents.js';
 
 const FILES = { 'a.md': note('kiln [b](b.md)', 'size: 3\n'), 'b.md': note('c++ 東京'), 'c.md': '---\n[' };
-const PIECES = [...'"\'*()[]{}:^+-,.=<>!%_\\/?$ \0\n\ud800\u0301\u200d', 'AND', 'NEAR', 'IN ?', '__proto__', 'ﷺ', '😀'];
+const PIECES = [
+  ...'~@#"\'*()[]{}:^+-,.=<>!%_\\/?$ \0\n\ud800\u0301\u200d',
+  'AND',
+  'NEAR',
+  'IN ?',
+  '__proto__',
+  'ﷺ',
+  '😀',
+];
 const text = fc.oneof(
   fc.string({ unit: fc.constantFrom(...PIECES, 'a', 'size', 'kiln', '東', '3', '2031-02-03') }),
   fc.string({ unit: 'binary' }),
@@ -16,7 +24,7 @@ const cursor = fc.oneof(
 );
 const where = fc.oneof(
   text,
-  fc.tuple(text, fc.constantFrom('=', '!=', '<', '>='), text).map((parts) => parts.join('')),
+  fc.tuple(text, fc.constantFrom('=', '!=', '<', '>=', '~'), text).map((parts) => parts.join('')),
 );
 const request = (op, needed, optional = {}) =>
   fc.record({ op: fc.constant(op), ...needed, ...optional }, { requiredKeys: ['op', ...Object.keys(needed)] });
@@ -24,6 +32,8 @@ const id = fc.constant('a');
 const query = fc.oneof(
   request('list', { where }, { sort: text, fields: text }),
   request('list', {}, { prefix: text, type: text, tag: text, limit: fc.maxSafeNat() }),
+  request('list', { group_by: text }, { where, cursor }),
+  request('tags', {}, { where, tag: text, cursor }),
   request('list', { cursor }, { sort: fc.constant('size') }),
   request('search', { words: text }),
   request('search', { words: fc.constantFrom('kiln', 'c++'), cursor }, { limit: fc.maxSafeNat() }),
@@ -45,7 +55,7 @@ test('any filter, cursor or query gives a result or a refusal', async () => {
 
 test('the largest queries that the limits allow are answered', async () => {
   const { bundle } = await bundleWith(FILES);
-  const values = Array.from({ length: 200 }, (_, at) => at).join(', ');
+  const values = Array.from({ length: 200 }, (_, at) => at).join(',');
   const where = Array.from({ length: 64 }, () => `size=${values}`);
   expect((await bundle.call('list', { where, type: 'Note', sort: 'size', prefix: 'a' })).count).toBe(1);
   const distinct = Array.from({ length: 1024 }, (_, at) => String.fromCharCode(0x4e00 + at)).join(' ');
@@ -74,16 +84,35 @@ test('every batch line gets exactly one answer, a result or a refusal', async ()
 });
 
 // At this size, work that grows with the square of the input would not end.
-test.each(['[', '[a](', '[a](<', '](', '^[', '![', '[a]:', '[a](b.md)'])(
-  'a long run of %s is read and moved',
-  (run) => {
-    const body = `${run.repeat(50_000)}\n\n[last](b.md)`;
-    const moved = retargetLinks(body, 'a.md', 'a.md', (key) => key.replace('b.md', 'c.md'));
-    expect(linksOf('a.md', moved).at(-1)).toEqual({ target: 'c.md', text: 'last' });
-  },
-);
+const RUNS = [
+  '[',
+  '[a](',
+  '[a](<',
+  '](',
+  '^[',
+  '![',
+  '[a]:',
+  '[a](b.md)',
+  '[[',
+  '[[a]](',
+  '[[b]]',
+  '<a href="',
+  '<a src=x ',
+  '#a',
+  ' #a',
+  '#/',
+  '<!--',
+  'www.a.',
+  'a@b.',
+  '> [!NOTE]\n\n',
+];
+test.each(RUNS)('a long run of %j is read, moved and rendered', async (run) => {
+  const body = `${run.repeat(50_000)}-->\n\n[last](b.md)`;
+  expect(linksOf(await afterMove(body, 'b.md', 'c.md')).at(-1)).toMatchObject({ path: 'c.md', text: 'last' });
+  expect(await rendered(body)).toContain('<a href="b.md">last</a>');
+});
 
 test('one long definition that many links use is not copied for each', () => {
-  const links = linksOf('a.md', `${'[a] '.repeat(50_000)}\n\n[a]: ${'x/'.repeat(500_000)}`);
-  expect(links.map(({ target }) => target.length < 2000)).toEqual([true]);
+  const links = linksOf(`${'[a] '.repeat(50_000)}\n\n[a]: ${'x/'.repeat(500_000)}`);
+  expect(links.map(({ path }) => path.length < 2000)).toEqual([true]);
 });

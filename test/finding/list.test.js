@@ -19,8 +19,8 @@ test('filters are ANDed, a list matches on any item, and a malformed document fa
   expect(await cli.ok(args)).toMatchObject({ count: 1, docs: [{ id: 'a', 'owner.team': 'kiln', done: null }] });
   for (const [query, ids] of [
     [{ tag: ['red', 'blue'] }, 'b'],
-    [{ where: 'status = open, blocked' }, 'a b'],
-    [{ where: 'status=open, mostly' }, 'a c'],
+    [{ where: 'status = open,blocked' }, 'a b'],
+    [{ where: 'status=open\\, mostly' }, 'c'],
     [{ where: 'tags!=red' }, 'c d e'],
     [{ where: ['owner.team=kiln', 'status!=blocked,done'] }, 'a'],
     [{ where: 'done=false' }, 'b'],
@@ -31,7 +31,8 @@ test('filters are ANDed, a list matches on any item, and a malformed document fa
     expect(await idsOf(bundle, query), JSON.stringify(query)).toBe(ids);
   const [row] = (await bundle.call('list', { prefix: 'c', fields: 'version' })).docs;
   expect(row).toMatchObject({ version: expect.stringMatching(/^sha256:/), 'frontmatter.version': 2 });
-  for (const where of ['status', '=open', 'a==b', '']) await failsWith(bundle.call('list', { where }), 'USAGE');
+  for (const where of ['!', '!status=open', '=open', 'a==b', ''])
+    await failsWith(bundle.call('list', { where }), 'USAGE');
 });
 
 test('numerals are ordered as numbers however they are stored, and are equal only as written', async () => {
@@ -63,7 +64,7 @@ test('dates are compared as instants, and with a month', async () => {
   };
   const { bundle } = await bundleWith(withField('due', dates));
   expect(await idsOf(bundle, { sort: 'due' })).toBe('c b a d e');
-  expect(await idsOf(bundle, { where: 'due<2031-03-02' })).toBe('b c');
+  expect(await idsOf(bundle, { where: 'due<2031-03-02T00:00' })).toBe('b c');
   expect(await idsOf(bundle, { where: 'due=2031-03-02T00:00Z' })).toBe('a');
   expect(await idsOf(bundle, { where: 'due>=2031-03' })).toBe('a b e');
 });
@@ -73,35 +74,40 @@ const numbered = (count) =>
 
 test('a cut listing gives the total and a cursor', async () => {
   const { cli, bundle } = await bundleWith(numbered(260));
-  const { count, docs, next_cursor } = await cli.ok(['list']);
-  const rest = await cli.ok(['list', '--cursor', next_cursor, '--limit', 0]);
+  const { count, docs, next_cursor } = await bundle.call('list');
+  const rest = await cli.ok(['list', '--cursor', next_cursor]);
   expect([count, docs.length, rest.count, rest.next_cursor]).toEqual([260, 100, 260, undefined]);
   expect([...docs, ...rest.docs]).toEqual((await bundle.call('list', { limit: 0 })).docs);
 });
 
-test.each([{}, { desc: true }, { sort: 'size' }, { sort: 'size', desc: true }, { sort: 'size', type: 'Note' }])(
-  'cursors neither skip nor repeat a row while others write: %j',
-  async (query) => {
-    const { bundle } = await bundleWith(numbered(30));
-    const order = (await idsOf(bundle, query)).split(' ');
-    const edits = fc.sample(fc.tuple(fc.constantFrom(...order), fc.nat(12)), { seed: 5, numRuns: 200 });
-    const seen = [];
-    let cursor;
-    do {
-      const page = await bundle.call('list', { ...query, limit: 4, cursor });
-      seen.push(...page.docs.map(({ id }) => id));
-      cursor = page.next_cursor;
-      const updates = edits.splice(0, 5).map(([id, size]) => ({ op: 'doc.update', id, set: { size } }));
-      const churn = [
-        { op: 'doc.write', id: `n${seen.length}-new`, set: { size: seen.length % 10 } },
-        { op: 'doc.delete', id: `n${seen.length - 8}-new` },
-      ];
-      if (cursor) await bundle.call('batch', { requests: [...updates, ...churn] });
-    } while (cursor);
-    expect(seen.filter((id) => !id.endsWith('-new'))).toEqual(order);
-    expect(new Set(seen).size).toBe(seen.length);
-  },
-);
+test.each([
+  {},
+  { desc: true },
+  { sort: 'size' },
+  { sort: '-size,id' },
+  { sort: '@updated' },
+  { sort: 'size', desc: true },
+  { sort: 'size', type: 'Note' },
+])('cursors neither skip nor repeat a row while others write: %j', async (query) => {
+  const { bundle } = await bundleWith(numbered(30));
+  const order = (await idsOf(bundle, query)).split(' ');
+  const edits = fc.sample(fc.tuple(fc.constantFrom(...order), fc.nat(12)), { seed: 5, numRuns: 200 });
+  const seen = [];
+  let cursor;
+  do {
+    const page = await bundle.call('list', { ...query, limit: 4, cursor });
+    seen.push(...page.docs.map(({ id }) => id));
+    cursor = page.next_cursor;
+    const updates = edits.splice(0, 5).map(([id, size]) => ({ op: 'doc.update', id, set: { size } }));
+    const churn = [
+      { op: 'doc.write', id: `n${seen.length}-new`, set: { size: seen.length % 10 } },
+      { op: 'doc.delete', id: `n${seen.length - 8}-new` },
+    ];
+    if (cursor) await bundle.call('batch', { requests: [...updates, ...churn] });
+  } while (cursor);
+  expect(seen.filter((id) => !id.endsWith('-new'))).toEqual(order);
+  expect(new Set(seen).size).toBe(seen.length);
+});
 
 test('a sorted listing whose rows are edited as it is read needs no history from before its last page', async () => {
   const { bundle } = await bundleWith(numbered(10));
@@ -122,4 +128,118 @@ test('a sorted cursor whose history gc has dropped is refused', async () => {
   await bundle.call('doc.update', { id: 'n0', set: { size: 99 } });
   await bundle.call('gc', { keep_days: 0, yes: true });
   await failsWith(bundle.call('list', { sort: 'size', cursor }), 'CONFLICT');
+});
+
+test('a bare date covers that whole day, as the value was written', async () => {
+  const dates = {
+    a: '2031-05-16T23:30-08:00',
+    b: '2031-05-17T09:15',
+    c: '2031-05-17T23:30-08:00',
+    d: '2031-05-18T00:30+09:00',
+  };
+  const { bundle } = await bundleWith(withField('review', dates));
+  const found = { '=': 'b c', '!=': 'a d', '<': 'a', '<=': 'a b c', '>': 'd', '>=': 'b c d' };
+  for (const [operator, ids] of Object.entries(found))
+    expect(await idsOf(bundle, { where: `review${operator}2031-05-17` }), operator).toBe(ids);
+});
+
+test.each([
+  '2031-05-17T07:15:00Z',
+  '2031-05-17t09:15:00.000+02:00',
+  '2031-5-17 2:15:00 -5',
+  '2031-05-17 09:15:00 +0200',
+  '2031-05-17 09:15:00 +0200 CEST',
+  '2031-05-17 07:15',
+  '2031/05/17 7:15 AM',
+  'Sat, 17 May 2031 03:15:00 EDT',
+  '17 May 31 09:15 +0200',
+  'Saturday, 17-May-31 07:15:00 UTC',
+  'Sat May 17 07:15:00 2031',
+  'May 17th, 2031 7:15 am',
+])('%s is a date', (text) => {
+  expect(rankOf(text)).toBe(rankOf('2031-05-17T07:15'));
+});
+
+test.each(['05/04/2031', '2031-13-01', '2031-05-17 25:00', '17 Maybe 2031', 'task 17 of 2031'])(
+  '%s is text',
+  (text) => {
+    expect(rankOf(text)).toMatch(/^3/);
+  },
+);
+
+test('a comma before a space is refused with both spellings, and each of them works', async () => {
+  const { bundle } = await bundleWith(withField('author', { a: 'Smith, John', b: 'Smith', c: 'John' }));
+  const { details } = await bundle.call('list', { where: 'author=Smith, John' }).catch((error) => error);
+  expect(await idsOf(bundle, { where: details.one_value })).toBe('a');
+  expect(await idsOf(bundle, { where: details.several_values })).toBe('b c');
+});
+
+test('~ finds text anywhere in a value of any length, and takes no symbol for a pattern', async () => {
+  const long = `${'word '.repeat(80)}Crème 100%`;
+  const { bundle } = await bundleWith(
+    withField('about', { a: long, b: 'creme 1000', c: '2031-05-17', d: '[x, a_b]', e: '""' }),
+  );
+  const found = { CREME: 'a b', '100%': 'a', '00': 'a b', '-05-': 'c', _: 'd', 'e 1': 'a b', sha256: '' };
+  for (const [text, ids] of Object.entries(found))
+    expect(await idsOf(bundle, { where: `about~${text}` }), text).toBe(ids);
+  expect([await idsOf(bundle, { where: 'about' }), await idsOf(bundle, { where: '!about' })]).toEqual(['a b c d', 'e']);
+});
+
+test('text and ids sort naturally, by several fields', async () => {
+  const task = (priority, title) => note('', `priority: ${priority}\ntitle: ${title}\n`);
+  const { bundle } = await bundleWith({
+    'task-10.md': task(1, 'b'),
+    'Task-3.md': task(2, 'Step 10'),
+    'task-2.md': task(2, 'step 9'),
+    'task-1.md': task(1, 'C'),
+  });
+  expect(await idsOf(bundle, { sort: 'id' })).toBe('task-1 task-2 Task-3 task-10');
+  expect(await idsOf(bundle, { sort: 'priority,title' })).toBe('task-10 task-1 task-2 Task-3');
+  expect(await idsOf(bundle, { sort: '-priority,title' })).toBe('task-2 Task-3 task-10 task-1');
+});
+
+test('@updated and @actor are those of the head', async () => {
+  const { cli, bundle } = await bundleWith({ 'a.md': note(''), 'b.md': note(''), 'c.md': note('') });
+  await cli.ok(['doc', 'update', 'b', '--set', 'x=1', '--actor', 'agent-10']);
+  await cli.ok(['doc', 'update', 'a', '--set', 'x=1', '--actor', 'agent-9']);
+  const { timestamp } = (await bundle.call('doc.history', { id: 'b' })).versions[0];
+  const { docs } = await bundle.call('list', { where: '@actor=agent-10', fields: '@actor,@updated' });
+  expect(docs).toMatchObject([{ id: 'b', '@actor': 'agent-10', '@updated': timestamp }]);
+  expect(await idsOf(bundle, { sort: '-@updated' })).toBe('a b c');
+  expect(await idsOf(bundle, { where: `@updated>${timestamp}` })).toBe('a');
+  expect(await idsOf(bundle, { where: '@actor~agent', sort: '-@actor' })).toBe('b a');
+});
+
+test('groups and rows give each value the type that it has in the header', async () => {
+  const long = 'long '.repeat(40).trim();
+  const files = withField('size', { a: '2', b: '[2, true]', c: '"007"', d: long, e: '' });
+  const { bundle } = await bundleWith({ ...files, 'f.md': '---\ntitle: 2031\ntype: [a, b]\n---\n' });
+  const { count, groups } = await bundle.call('list', { group_by: 'size' });
+  expect([count, groups.map(Object.values)]).toEqual([
+    6,
+    [
+      [2, 2],
+      ['007', 1],
+      [long, 1],
+      [true, 1],
+      [null, 2],
+    ],
+  ]);
+  expect((await bundle.call('list', { prefix: 'f' })).docs).toMatchObject([{ title: 2031, type: ['a', 'b'] }]);
+});
+
+test('a name that no document has gives a warning with the nearest', async () => {
+  const { bundle } = await bundleWith({ 'a.md': note('#rigging', 'status: open\n') });
+  const warningOf = async (query) => (await bundle.call('list', query)).warnings?.map(({ message }) => message).join();
+  for (const query of [
+    { where: 'stauts=open' },
+    { where: 'stauts!=open' },
+    { where: '!stauts' },
+    { sort: '-stauts' },
+    { group_by: 'Status' },
+  ])
+    expect(await warningOf(query), JSON.stringify(query)).toContain('did you mean status?');
+  expect(await warningOf({ type: 'note' })).toContain('did you mean Note?');
+  expect(await warningOf({ tag: 'riging' })).toContain('did you mean rigging?');
+  expect(await warningOf({ where: 'status=done', sort: 'title,id,@actor' })).toBeUndefined();
 });

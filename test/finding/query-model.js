@@ -1,17 +1,16 @@
 // Random writes, after each of which queries must agree with a plain scan of the stored bytes. It runs on any backend.
 import { deepStrictEqual, ok } from 'node:assert';
 import { execFileSync } from 'node:child_process';
+import { userInfo } from 'node:os';
 import { join, posix } from 'node:path';
 import fc from 'fast-check';
-import { parse } from 'yaml';
 import { cloneBundle } from '../../dist/index.js';
+import { checkAnswers, DATES, KEYS, IDS, TAGS } from './query-answers.js';
 import { environment, temporaryFolder } from '../support/cli.js';
 
-const IDS = ['a', 'b', 'B', 'index', 'n/a', 'n/c', 'n/deep/d', 'n-x', 'é'];
-const KEYS = [...IDS.map((id) => `${id}.md`), 'n/pic.png'];
-const WORDS = ['fern', 'ferns', 'Moss', 'crème', 'creme', 'kiln', 'KLN-0042', 'c++', '東京'];
+const WORDS = ['fern', 'ferns', 'Moss', 'crème', 'creme', 'kiln', 'KLN-0042', 'treeFern', 'c++', '東京'];
 const SIZES = ['-3', '0', '2', '9.50', '9.5', '10', '007'];
-const DATES = ['1999-12-31', '2000-01-01T00:30:00+01:00', '2000-01-01', '2999-01-01'];
+const CODES = ['task-2', 'Task-10', 'TASK-9', 'task-9b', 'Alpha', 'beta 2'];
 // What a random write may meet. Any other failure is a fault.
 const REFUSALS = ['NOT_FOUND', 'ALREADY_EXISTS', 'CONFLICT', 'STALE_HEAD', 'USAGE', 'FORBIDDEN'];
 
@@ -24,13 +23,14 @@ const page = fc.record({
     {
       type: oneOf(['Task', 'Note']),
       title: oneOf(WORDS),
-      tags: oneOf(['red', '[red, blue]', '[blue]', '[]']),
+      tags: oneOf(Object.keys(TAGS)),
       size: oneOf(SIZES),
-      stale_after: oneOf(DATES),
+      code: oneOf(CODES),
+      stale_after: oneOf(Object.keys(DATES)),
     },
     { requiredKeys: [] },
   ),
-  words: some(WORDS, 4),
+  words: some([...WORDS, '#red', '#blue/sky'], 4),
   links: fc.array(fc.tuple(key, fc.boolean()), { maxLength: 3 }),
   broken: oneOf([false, false, false, false, true]),
 });
@@ -65,17 +65,23 @@ const step = fc.oneof(
 const question = fc.record({
   prefix: oneOf(['', '', 'n', 'n/']),
   type: oneOf([undefined, undefined, 'Task']),
-  tag: some(['red', 'blue'], 1),
+  tag: some(['red', 'BLUE', 'red/dark'], 1),
   where: fc.array(
     fc.oneof(
       fc.tuple(fc.constant('size'), oneOf(['=', '!=', '<', '<=', '>', '>=']), oneOf(SIZES)),
-      fc.tuple(fc.constant('stale_after'), oneOf(['<', '>=']), oneOf(DATES)),
+      fc.tuple(fc.constant('stale_after'), oneOf(['=', '!=', '<', '<=', '>', '>=']), oneOf(Object.keys(DATES))),
+      fc.tuple(oneOf(['code', 'title']), oneOf(['~']), oneOf(['ASK-', '9', 'k-1', 'ern', 'a'])),
+      fc.tuple(oneOf(['code', 'tags', 'title']), oneOf(['has', 'lacks'])),
+      fc.tuple(oneOf(['tags']), oneOf(['=']), oneOf(['red', 'blue'])),
+      fc.tuple(oneOf(['@actor']), oneOf(['=', '!=']), oneOf([userInfo().username])),
     ),
     { maxLength: 2 },
   ),
-  sort: oneOf(['id', 'size', 'stale_after']),
+  sort: some(['id', 'size', '-size', 'stale_after', 'code', '-code', 'title', '@updated', '@actor'], 3),
+  group: oneOf(['type', 'code', 'tags']),
   desc: fc.boolean(),
-  words: fc.array(oneOf([...WORDS, 'fern*', '"fern moss"']), { minLength: 1, maxLength: 2 }),
+  words: fc.array(oneOf([...WORDS, 'fern*', '*ern', '*os*', 'deep', '"fern moss"']), { minLength: 1, maxLength: 2 }),
+  exact: fc.boolean(),
 });
 
 async function attempt(bundle, { op, ...input }) {
@@ -89,103 +95,6 @@ async function perform(bundle, peer, { back, theirs, ...request }) {
   if (request.op === 'revert') return attempt(bundle, { ...request, revision });
   if (request.op === 'sync') for (const own of [...theirs, request]) await attempt(peer, own);
   return attempt(bundle, request);
-}
-
-const byBytes = (a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b));
-const plain = (text) => text.toLowerCase().replaceAll('è', 'e');
-const magnitude = (field, text) => (field === 'size' ? Number(text) : Date.parse(text));
-
-function readPage(key, version, text) {
-  const [, header, body] = /^---\n(.*?)^---\n(.*)/ms.exec(text);
-  const broken = header.includes('x: [');
-  const fields = (!broken && parse(header, { schema: 'failsafe' })) || {};
-  const links = [...body.matchAll(/\[(\w+)\]\((.*)\)/g)].map(([, text, path]) => ({
-    target: posix.join(path.startsWith('/') ? '.' : posix.dirname(key), path),
-    text,
-  }));
-  return { id: key.slice(0, -3), version, broken, fields, body, links };
-}
-
-/** Reads every key that may exist, with no help from an index. */
-async function scan(bundle) {
-  const [pages, keys] = [[], []];
-  for (const key of KEYS) {
-    const { result, error } = await bundle.envelope('pull', { doc_key: key });
-    if (error?.code === 'NOT_FOUND') continue;
-    keys.push(key);
-    const text = Buffer.from(result.content_base64, 'base64').toString();
-    if (key.endsWith('.md')) pages.push(readPage(key, result.version, text));
-  }
-  return { pages: pages.sort((a, b) => byBytes(a.id, b.id)), keys };
-}
-
-function meets({ fields }, [field, operator, value]) {
-  if (operator === '=' || operator === '!=') return (fields[field] === value) === (operator === '=');
-  const gap = magnitude(field, fields[field]) - magnitude(field, value);
-  return { '<': gap < 0, '<=': gap <= 0, '>': gap > 0, '>=': gap >= 0 }[operator];
-}
-
-function passes({ id, fields }, { prefix, type, tag }) {
-  const tagged = tag.every((wanted) => [fields.tags].flat().includes(wanted));
-  return id.startsWith(prefix) && (type === undefined || fields.type === type) && tagged;
-}
-
-async function checkList(bundle, pages, { prefix, type, tag, where, sort, desc }) {
-  const sign = desc ? -1 : 1;
-  const place = ({ fields }) => (sort in fields ? sign * magnitude(sort, fields[sort]) : Number.MAX_SAFE_INTEGER);
-  const expected = pages
-    .filter((page) => passes(page, { prefix, type, tag }) && where.every((condition) => meets(page, condition)))
-    .sort((a, b) => (sort === 'id' ? sign * byBytes(a.id, b.id) : place(a) - place(b)))
-    .map(({ id, fields, version }) => ({ id, type: fields.type ?? null, title: fields.title ?? null, version }));
-  const query = { prefix, type, tag, where: where.map((parts) => parts.join('')), sort, desc, limit: 3 };
-  const listed = [];
-  let cursor;
-  do {
-    const { count, docs, next_cursor } = await bundle.call('list', { ...query, cursor });
-    deepStrictEqual(count, expected.length);
-    listed.push(...docs);
-    cursor = next_cursor;
-  } while (cursor);
-  deepStrictEqual(listed, expected);
-}
-
-async function checkSearch(bundle, pages, { prefix, type, tag, words }) {
-  const needle = (word) => (word.endsWith('*') ? ` ${word.slice(0, -1)}` : ` ${word.replaceAll('"', '')} `);
-  const holds = (...texts) => words.every((word) => plain(` ${texts.join(' | ')} `).includes(plain(needle(word))));
-  const expected = pages.filter(
-    (page) => passes(page, { prefix, type, tag }) && holds(page.fields.title, page.body.replaceAll('\n', ' ')),
-  );
-  const { count, results } = await bundle.call('search', { words: words.join(' '), prefix, type, tag });
-  const found = results.map(({ id }) => id);
-  deepStrictEqual([count, found.toSorted(byBytes)], [expected.length, expected.map(({ id }) => id)]);
-  const titled = expected.filter(({ fields }) => holds(fields.title)).map(({ id }) => id);
-  deepStrictEqual(found.slice(0, titled.length).sort(byBytes), titled);
-}
-
-async function checkLinksAndHealth(bundle, { pages, keys }) {
-  const links = pages.flatMap(({ id, links }) => links.map((link) => ({ from: id, ...link })));
-  const edges = links.map(({ from, target, text }) => ({ from, to: target.replace(/\.md$/, ''), text }));
-  const distinct = [...new Map(edges.map((edge) => [JSON.stringify(edge), edge])).values()];
-  deepStrictEqual((await bundle.call('link.list')).edges, distinct);
-  for (const { id } of pages) {
-    const { outbound, backlinks } = await bundle.call('link.show', { id });
-    deepStrictEqual(
-      [...outbound.map((link) => ({ from: id, ...link })), ...backlinks.map((link) => ({ ...link, to: id }))],
-      [...distinct.filter(({ from }) => from === id), ...distinct.filter(({ to }) => to === id)],
-    );
-  }
-  const ordinary = pages.filter(({ id }) => id !== 'index');
-  const expected = {
-    docs: pages.length,
-    blobs: keys.length - pages.length,
-    malformed: pages.filter(({ broken }) => broken).length,
-    untyped: ordinary.filter(({ broken, fields }) => !broken && !fields.type).length,
-    unresolved_links: distinct.filter(({ to }) => !keys.includes(to) && !keys.includes(`${to}.md`)).length,
-    orphans: ordinary.filter(({ id }) => !edges.some(({ from, to }) => to === id && from !== id)).length,
-    stale: pages.filter(({ fields }) => Date.parse(fields.stale_after) < Date.now()).length,
-  };
-  const status = await bundle.call('status');
-  deepStrictEqual(Object.fromEntries(Object.keys(expected).map((name) => [name, status[name]])), expected);
 }
 
 /** `makeBundle(options)` resolves to a new, empty bundle of the library, opened with those options. */
@@ -202,10 +111,7 @@ export function checkQueriesAgainstScan(makeBundle, { seed = 5, runs = 4, steps 
       peer = await cloneBundle(url, join(folder, 'peer'), options);
       for (const [request, question] of turns) {
         await perform(bundle, peer, request);
-        const stored = await scan(bundle);
-        await checkList(bundle, stored.pages, question);
-        await checkSearch(bundle, stored.pages, question);
-        await checkLinksAndHealth(bundle, stored);
+        await checkAnswers(bundle, question);
       }
       deepStrictEqual((await bundle.call('verify')).problems, []);
     } finally {

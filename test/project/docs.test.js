@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readLinks } from '../../src/document/markdown/parser.ts';
+import { readProse } from '../../src/document/markdown/prose.ts';
 import { root } from '../../scripts/project.js';
 import { shell, start, temporaryFolder } from '../support/cli.js';
 import { codeBlocks } from '../support/markdown.js';
@@ -32,8 +32,8 @@ test('the command reference is what the option table generates; `npm run referen
 
 test('the README names every page, and every link between pages leads somewhere', () => {
   const linksOf = (page) =>
-    readLinks(read(page))
-      .map(({ destination }) => destination.split('#')[0])
+    readProse(read(page))
+      .links.map(({ destination }) => destination.split('#')[0])
       .filter((path) => path !== '' && !path.includes('://'))
       .map((path) => join(dirname(page), path));
   expect(linksOf('README.md')).toEqual(expect.arrayContaining(pages));

@@ -36,7 +36,7 @@ describe.skipIf(spawnSync('jq', ['--version']).error && !process.env.CI)('the ex
   });
 
   test('in the guide to finding things', async () => {
-    const { dir, stdout } = await follow('docs/finding.md');
+    const { dir, stdout } = await follow('docs/finding.md', 'docs/markdown.md');
     expect(stdout).toContain('the recipe is missing');
     expect(stdout).not.toMatch(/^count: 0$/m);
     expect(readFileSync(join(dir, 'tasks.mmd'), 'utf8')).toContain('["Fire the kiln"]');

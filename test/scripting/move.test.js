@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { linksOf, retargetLinks } from '../../src/document/markdown/links.ts';
-import { renderHtml } from '../../src/document/markdown/render.ts';
+import { afterMove, linksOf, rendered } from '../support/documents.js';
 import { bundleWith, failsWith, note } from './support.js';
 
 // `@` stands where a destination must be rewritten, and `old.md` where text must stay.
@@ -15,18 +14,23 @@ const FORMS = [
   '> - [a](\n>   @)\n>\n> [q]: @\n\n# [b](@) #\n\n[c](@)\n===\n\n1.\t[d](@)',
   'Take list[0]:\n```\n[a](old.md)\nfor x in y[1:]:\n```\n[b](@)',
   '`[a](old.md)` ``a](`` [b](@)\n\n    [c](old.md)\n\n~~~\n[d]: old.md\n~~~',
-  '\\[a](old.md) [b]\\(old.md) [c] (old.md) <!-- [d](old.md) --> <a href="old.md">e</a> [f](old.md g) [h](@)',
+  '\\[a](old.md) [b]\\(old.md) [c] (old.md) <!-- [d](old.md) --> <a title="old.md" href="@">e</a> [f](old.md g) [h](@)',
   '[a](https://example.test/old.md) [b](//host/old.md) [c](#old.md) [d](sub/old.md) [e](old.md.bak) [f]() [g](@)',
+  '[[@]] ![[@|old.md]] [[@#Care#old.md|x]] `[[old.md]]` \\[[old.md]] [[old.md]](https://example.test) [[@]]',
+  '| a | b |\n|---|---|\n| `[[old.md]]` [[@\\|x]] | <img alt="src=old.md" src=@> [[@]] |',
+  '<p>\n  <img\n    src=\'@\'> <!-- <img src="old.md"> -->\n</p>\n\n<script>"<a href=old.md>"</script>\n\n> <a href = "@#x">`<a href="old.md">`',
+  '[a]({{site.url}}/old.md) <a href="{{ page }}old.md"> <Image src={old.md} /> [b](@)',
   '\ufeffé😀\0 [a](@)\r[b](@)',
 ];
 
 test.each(FORMS)('only links change in %j', async (form) => {
-  const page = (path, eol) => note(form.replaceAll('@', path), 'see: "[a](old.md)"\n').replaceAll('\n', eol);
+  const page = (path, eol, name = path) =>
+    note(form.replaceAll('[[@', `[[${name}`).replaceAll('@', path), 'see: "[a](old.md)"\n').replaceAll('\n', eol);
   const files = { 'old.md': note(''), 'lf.md': page('old.md', '\n'), 'crlf.md': page('old.md', '\r\n') };
   const { bundle, text } = await bundleWith(files);
   const receipt = await bundle.call('doc.move', { id: 'old', new_id: 'deep/new' });
-  expect(await text('lf.md')).toBe(page('deep/new.md', '\n'));
-  expect(await text('crlf.md')).toBe(page('deep/new.md', '\r\n'));
+  expect(await text('lf.md')).toBe(page('deep/new.md', '\n', 'new.md'));
+  expect(await text('crlf.md')).toBe(page('deep/new.md', '\r\n', 'new.md'));
   expect(receipt).toMatchObject({ id: 'deep/new', revision: 2, rewritten: ['crlf', 'lf'] });
   expect(receipt.warnings).toBeUndefined();
 });
@@ -65,24 +69,36 @@ test('links reach a document whatever its new id', async () => {
   }
 });
 
-test('in any Markdown, a move rewrites all links and changes nothing else that a reader sees', () => {
-  const pieces = ['[a](old.md)', '[r]: old.md', '[r]', '](old.md)', '[^n]: ', '\n', '\n\n', '\r\n', '```', '|-|-|'];
+test('in any Markdown, a move rewrites all links and changes nothing else that a reader sees', async () => {
+  const pieces = [
+    '[a](old.md)',
+    '[r]: old.md',
+    '[r]',
+    '](old.md)',
+    '[^n]: ',
+    '\n',
+    '\n\n',
+    '\r\n',
+    '```',
+    '|-|-|',
+    '[[old.md]]',
+    '<a href="old.md">',
+  ];
   const body = fc.string({
     unit: fc.constantFrom(...pieces, ...'[]()`|!#>-\\:\t ', '    '),
     maxLength: 40,
     size: 'max',
   });
-  const unlinked = (text) => renderHtml(text).replace(/(href|src)="(?:old|new)\.md/g, '$1="');
-  const property = fc.property(body, (before) => {
-    const relocate = (key) => (key === 'old.md' ? 'new.md' : key);
-    const after = retargetLinks(before, 'a.md', 'a.md', relocate);
-    expect(linksOf('a.md', after)).toEqual(
-      linksOf('a.md', before).map(({ target, text }) => ({ target: relocate(target), text })),
-    );
+  const unlinked = async (text, key) =>
+    (await rendered(text, [key])).replaceAll('new.md', 'old.md').replaceAll('newmd', 'oldmd');
+  const property = fc.asyncProperty(body, async (before) => {
+    const after = await afterMove(before, 'old.md', 'new.md');
+    const relocated = linksOf(before).map(({ path }) => (path === 'old.md' ? 'new.md' : path));
+    expect(linksOf(after).map(({ path }) => path)).toEqual(relocated);
     expect(after.replaceAll('new.md', 'old.md')).toBe(before);
-    expect(unlinked(after)).toBe(unlinked(before));
+    expect(await unlinked(after, 'new.md')).toBe(await unlinked(before, 'old.md'));
   });
-  fc.assert(property, { seed: 4, numRuns: 2000 });
+  await fc.assert(property, { seed: 4, numRuns: 2000 });
 });
 
 test('the old id says where the document went, and --follow reads it there', async () => {

@@ -37,7 +37,8 @@ describe('verify', () => {
     "UPDATE documents SET title = 'Wrong'",
     "DELETE FROM fields WHERE name = 'tags'",
     "UPDATE links SET target = 'c.md'",
-    "INSERT INTO links VALUES ('ghost', 0, 'a', '', 1)",
+    "INSERT INTO links VALUES ('ghost', 0, 'a', 'document', NULL, '', NULL)",
+    'DELETE FROM blobs',
     'DELETE FROM search WHERE rowid = 1',
   ])('finds an index that was spoilt by %s, and reindex repairs it', async (statement) => {
     const { dir, bundle } = await bundleWith(FILES);

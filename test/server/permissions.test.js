@@ -25,6 +25,8 @@ const SAMPLES = {
   promote: ['writer', KEYED, { doc_key, content: 'x' }],
   pull: ['reader', KEYED, { doc_key }],
   delete: ['writer', KEYED, { doc_key }],
+  move: ['writer', KEYED, { from: 'pub/', to: 'hidden/' }],
+  tags: ['reader', FILTERED, {}],
   list: ['reader', FILTERED, {}],
   blobs: ['reader', FILTERED, {}],
   search: ['reader', FILTERED, { words: 'x' }],

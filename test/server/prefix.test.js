@@ -13,6 +13,8 @@ const PUBLIC = {
   'pub/orphan.md': note('Orphan', 'reed reed reed sedge'),
   'pub/leaving.md': note('Leaving', ''),
   'pub/map.bin': 'map',
+  'pub/wiki.md':
+    '---\ncover: hidden/photo.bin\nresource: hidden/pay.md\n---\n[[pay]] [[Moss]] ![[photo.bin]] [x](/hidden) #open',
 };
 
 /** Both get the same number of revisions, since the counter is the one thing that the token may see move. */
@@ -36,6 +38,7 @@ beforeAll(async () => {
     'hidden/links.md': '[o](/pub/orphan.md)',
     'hidden/broken.md': '---\na: b: c\n---\n',
     'hidden/photo.bin': 'photo',
+    'Moss.md': '---\ntype: Payroll\nsalary: 1\n---\n#secret [[orphan]] ferns',
     'public/near.md': SECRET,
     'pub.md': SECRET,
   };
@@ -65,7 +68,14 @@ const PROBES = [
   ['list', { prefix: 'p', limit: 1, sort: 'title' }],
   ['list', { where: 'title=Salaries' }],
   ['list', { where: 'title!=Fern', limit: 1 }],
+  ['list', { where: 'salry>0', type: 'Payrol', tag: 'secre', sort: 'salary' }],
+  ['list', { where: 'title~a', group_by: 'type' }],
+  ['tags', {}],
   ['blobs', {}],
+  ['search', { words: 'ferns reed photo' }],
+  ['search', { words: '*hot*' }],
+  ['link.show', { id: 'pub/wiki' }],
+  ['doc.read', { id: 'pub/wiki', part: 'rendered' }],
   ['search', { words: 'fern', limit: 1 }],
   ['search', { words: 'fern moss' }],
   ['search', { words: 'reed sedge' }],

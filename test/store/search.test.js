@@ -1,12 +1,14 @@
 import { expect, test } from 'vitest';
-import { parseQuery } from '../../src/document/search/words.ts';
+import { parseQuery } from '../../src/document/search/query.ts';
 import { startsWith } from '../../src/store/queries/fragments.ts';
 import { AUTHOR, onBothBackends, problemsOf, put } from './backends.js';
 
 const find = (store, query, page = {}) =>
-  store.read(({ backend, sql }) =>
-    backend.search.find(sql, { terms: parseQuery(query), filters: [], limit: 100, offset: 0, ...page }),
-  );
+  store.read(async ({ backend, sql }) => {
+    const terms = parseQuery(query).filter(({ phrases }) => phrases.length > 0);
+    const weights = terms.map(() => 1);
+    return (await backend.search.lookUp(sql, terms)).find({ needs: 'all', weights, filters: [], limit: 100, ...page });
+  });
 const matches = async (store, query, page) => (await find(store, query, page)).ids.sort();
 
 onBothBackends('the search index', ({ create }) => {
@@ -47,12 +49,10 @@ onBothBackends('the search index', ({ create }) => {
     expect(await find(store, 'barley')).toEqual({ ids: ['c', 'b', 'a'], count: 3 });
   });
 
-  test('counts all matches on every page, within the filters', async () => {
+  test('counts all matches within the filters, however few are asked for', async () => {
     const store = await storeWith({ 'in/a': 'oats', 'in/b': 'oats', 'in/c': 'oats', out: 'oats' });
-    const page = (offset) => find(store, 'oats', { filters: startsWith('id', 'in/'), limit: 2, offset });
-    const pages = [await page(0), await page(2), await page(4)];
-    expect(pages.map(({ count }) => count)).toEqual([3, 3, 3]);
-    expect(pages.flatMap(({ ids }) => ids).sort()).toEqual(['in/a', 'in/b', 'in/c']);
+    const { ids, count } = await find(store, 'oats', { filters: startsWith('id', 'in/'), limit: 2 });
+    expect([ids.map((id) => id.slice(0, 3)), count]).toEqual([['in/', 'in/'], 3]);
   });
 
   test('forgets what was replaced or deleted', async () => {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { parseText } from '../../src/document/header/frontmatter.ts';
+import { parseText } from '../support/documents.js';
 import { mergeDocuments } from '../../src/document/merge/document.ts';
 
 const merge = (base, ours, theirs) =>
@@ -57,6 +57,7 @@ describe('frontmatter', () => {
       ].map(([x, y]) => `l:\n  - a: ${x}\n    b: ${y}`),
     ],
     ['additions to a list', 'depends_on: [a]', 'depends_on: [a, b]', 'depends_on: [a, c]', 'depends_on: [a, b, c]'],
+    ['tags in one text', 'tags: a, b', 'tags: a, b, c', 'tags: b, d', 'tags: b, c, d'],
     ['additions that overlap', 'l: [a]', 'l: [a, b, c]', 'l: [a, b, d]', 'l: [a, b, c, d]'],
     ['additions to a list that is new', 'a: 1', 'a: 1\nl: [b]', 'a: 1\nl: [c]', 'a: 1\nl: [b, c]'],
     ['an addition between removals', 'l: [a, b, c]', 'l: [c]', 'l: [a, x, b, c]', 'l: [x, c]'],
@@ -77,7 +78,6 @@ describe('frontmatter', () => {
     ['a new list of numbers', 'a: 1', 'a: 1\nrange: [1, 5]', 'a: 1\nrange: [3, 8]'],
     ['the place of a new item', 'l: [a, b]', 'l: [x, a, b]', 'l: [a, b, x]'],
     ['an item that is moved and removed', 'l: [a, b, c, d]', 'l: [b, c, d, a]', 'l: [b, c, d]'],
-    ['tags in one text', 'tags: a, b', 'tags: a, b, c', 'tags: a, b, d'],
     ['one comment', '# a\nb: 1', '# ours\nb: 1', '# theirs\nb: 1'],
     ['a header that cannot be read', 'a: 1\nb: 1', 'a: x: y\nb: 1', 'a: 1\nb: 2'],
   ])('different changes to %s conflict', (_name, base, ours, theirs) => {

@@ -8,6 +8,9 @@ export interface Fields {
   [name: string]: Value;
 }
 
+/** The way to a value: the names of fields, and the positions in lists. */
+export type Path = readonly (string | number)[];
+
 export function isFields(value: unknown): value is Fields {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
@@ -110,11 +113,33 @@ export function typedValue(text: string): Value {
   return Math.abs(number) <= Number.MAX_SAFE_INTEGER && String(number) === text ? number : text;
 }
 
-/** Each scalar as text, under its dotted name. The items of a list share the list's name. */
-export function scalarsOf(value: Value, name = '', found: [name: string, value: string][] = []): typeof found {
-  if (Array.isArray(value)) for (const item of value) scalarsOf(item, name, found);
+type Scalar = string | number | boolean;
+
+/** Each value that is no list, map or null, under its dotted name. The items of a list share the list's name. */
+export function leavesOf(value: Value, name = '', found: [name: string, value: Scalar][] = []): typeof found {
+  if (Array.isArray(value)) for (const item of value) leavesOf(item, name, found);
   else if (isFields(value)) {
-    for (const [inner, item] of Object.entries(value)) scalarsOf(item, name === '' ? inner : `${name}.${inner}`, found);
-  } else if (value !== null) found.push([name, textOf(value)]);
+    for (const [inner, item] of Object.entries(value)) leavesOf(item, name === '' ? inner : `${name}.${inner}`, found);
+  } else if (value !== null) found.push([name, value]);
   return found;
+}
+
+/** The same, as text. */
+export function scalarsOf(fields: Fields): [name: string, value: string][] {
+  return leavesOf(fields).map(([name, value]) => [name, String(value)]);
+}
+
+/** A copy in which `change` has had its say on each text. */
+export function mapTexts(fields: Fields, change: (text: string, path: Path) => string, above: Path = []): Fields {
+  const mapValue = (value: Value, path: Path): Value => {
+    if (typeof value === 'string') return change(value, path);
+    if (Array.isArray(value)) return value.map((item, at) => mapValue(item, [...path, at]));
+    return isFields(value) ? mapTexts(value, change, path) : value;
+  };
+  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, mapValue(value, [...above, name])]));
+}
+
+/** `sources.resource` for the `resource` of any item of `sources`. */
+export function dottedName(path: Path): string {
+  return path.filter((step) => typeof step === 'string').join('.');
 }

@@ -1,31 +1,64 @@
-import MarkdownIt, { type StateCore, type Token } from 'markdown-it';
-import footnote from 'markdown-it-footnote';
+import { slug } from 'github-slugger';
+import type { Env } from 'markdown-it';
 import { overLimit } from '../../base/errors.js';
+import { lazily } from '../../base/waiting.js';
+import { fileName } from '../keys.js';
+import { targetOf } from '../links/link.js';
+import { isReached, type LinkResolver, type Reach } from '../links/resolver.js';
+import { urlFrom } from '../links/spelling.js';
+import type { Wikilink } from '../links/wikilinks.js';
+import { typeByExtension } from '../media-type.js';
+import { moveFootnotesToEnd } from './footnotes.js';
+import { gitHubMarkdown } from './github.js';
+import { createParser, wikilinkOf } from './parser.js';
+import { safeHtml } from './safe-html.js';
 
 /** The renderer holds a few hundred bytes for each element, all at once. */
 const MAX_MARKS = 500_000;
 /** Each of these can start an element. */
 const MARK = /\n|\||[*_`~]+|[[<>&\\]/g;
 
-/** What the footnote plugin notes about each footnote that is used. */
-interface Footnote {
-  label?: string;
-  count?: number;
-  /** The text of a footnote that is written inline. */
-  content?: string;
-  tokens?: Token[];
+const renderer = lazily(() => {
+  const parser = createParser().use(gitHubMarkdown);
+  parser.core.ruler.at('footnote_tail', moveFootnotesToEnd);
+  const { rules } = parser.renderer;
+  rules.html_block = (tokens, at) => safeHtml(tokens[at]?.content ?? '');
+  rules.html_inline = rules.html_block;
+  rules.wikilink = (tokens, at) => String(tokens[at]?.info);
+  return parser;
+});
+
+/** The body of the document at a key, as GitHub would show it, with its wikilinks resolved. It holds no script. */
+export async function renderHtml(key: string, body: string, resolver: LinkResolver): Promise<string> {
+  checkSize(body);
+  const parser = renderer();
+  const env: Env = {};
+  const blocks = parser.parse(body, env);
+  const wikilinks = blocks
+    .flatMap(({ children }) => children ?? [])
+    .flatMap((token) => {
+      const wikilink = wikilinkOf(token);
+      const target = wikilink && targetOf(key, wikilink);
+      return wikilink ? { token, wikilink, sought: target && { ...target, source: key } } : [];
+    });
+  await resolver.load(wikilinks.flatMap(({ sought }) => sought ?? []));
+  for (const { token, wikilink, sought } of wikilinks)
+    token.info = wikilinkHtml(key, wikilink, sought && resolver.reach(sought));
+  return parser.renderer.render(blocks, parser.options, env);
 }
 
-let renderer: InstanceType<typeof MarkdownIt> | undefined;
-
-/** CommonMark with tables and footnotes. Raw HTML is escaped, and links that could run script are left as text. */
-export function renderHtml(body: string): string {
-  checkSize(body);
-  if (!renderer) {
-    renderer = new MarkdownIt({ html: false }).use(footnote);
-    renderer.core.ruler.at('footnote_tail', moveFootnotesToEnd);
+/** `reach` is undefined for a place in the same document. An embed shows a picture, and links to anything else. */
+function wikilinkHtml(key: string, { syntax, heading, text }: Wikilink, reach: Reach | undefined): string {
+  const { escapeHtml } = renderer().utils;
+  if (reach && !isReached(reach)) return `<span class="wikilink missing">${escapeHtml(text)}</span>`;
+  const path = reach ? urlFrom(key, reach.to) : '';
+  if (reach && syntax === 'embed' && typeByExtension(reach.to)?.startsWith('image/')) {
+    const [size, width, height] = /^(\d+)(?:x(\d+))?$/.exec(text) ?? [];
+    const sizes = (width ? ` width="${width}"` : '') + (height ? ` height="${height}"` : '');
+    return `<img src="${escapeHtml(path)}" alt="${escapeHtml(size ? fileName(reach.to) : text)}"${sizes}>`;
   }
-  return renderer.render(body);
+  const anchor = heading === '' ? '' : `#${encodeURIComponent(slug(heading))}`;
+  return `<a href="${escapeHtml(path + anchor)}" class="wikilink">${escapeHtml(text)}</a>`;
 }
 
 function checkSize(body: string): void {
@@ -35,46 +68,4 @@ function checkSize(body: string): void {
     const message = 'the body is over the limit for rendering, of 500,000 lines, table cells and inline marks';
     throw overLimit(`${message}; read its Markdown instead`, 'render_marks', MAX_MARKS);
   }
-}
-
-/** Stands in for the plugin's own step, which copies the whole document once for each footnote. */
-function moveFootnotesToEnd(state: StateCore): void {
-  const footnotes = state.env.footnotes as { list?: Footnote[] } | undefined;
-  if (!footnotes) return;
-  const { text, definitions } = takeDefinitions(state.tokens);
-  state.tokens = text;
-  if (!footnotes.list) return;
-
-  const token = (type: string, nesting: Token['nesting'], more: Partial<Token> = {}) =>
-    Object.assign(new state.Token(type, '', nesting), more);
-  const paragraph = (content: string, children: Token[]) => [
-    token('paragraph_open', 1, { tag: 'p', block: true }),
-    token('inline', 0, { content, children }),
-    token('paragraph_close', -1, { tag: 'p', block: true }),
-  ];
-  const items = footnotes.list.flatMap(({ label, count, content = '', tokens }, id) => {
-    const blocks = tokens ? paragraph(content, tokens) : (definitions.get(label) ?? []);
-    const backLinks = Array.from({ length: count || 1 }, (_, subId) =>
-      token('footnote_anchor', 0, { meta: { id, subId, label } }),
-    );
-    const split = blocks.at(-1)?.type === 'paragraph_close' ? -1 : blocks.length;
-    const opening = token('footnote_open', 1, { meta: { id, label } });
-    return [opening, ...blocks.slice(0, split), ...backLinks, ...blocks.slice(split), token('footnote_close', -1)];
-  });
-  state.tokens = [...text, token('footnote_block_open', 1), ...items, token('footnote_block_close', -1)];
-}
-
-function takeDefinitions(tokens: readonly Token[]) {
-  const text: Token[] = [];
-  const definitions = new Map<unknown, Token[]>();
-  const open: Token[][] = [];
-  for (const token of tokens) {
-    if (token.type === 'footnote_reference_open') {
-      const blocks: Token[] = [];
-      definitions.set(token.meta?.label, blocks);
-      open.push(blocks);
-    } else if (token.type === 'footnote_reference_close') open.pop();
-    else (open.at(-1) ?? text).push(token);
-  }
-  return { text, definitions };
 }

@@ -1,5 +1,6 @@
 import { hasRepeats } from '../../base/collections.js';
 import { type Fields, getOwn, isFields, itemsOf, sameValue, setOwn, type Value } from '../header/fields.js';
+import { tagItems, tagsLike } from '../header/tags.js';
 import { combineEdits, isInsertion } from './combine.js';
 import { type Edit, editsOf } from './edits.js';
 import { agreeOnOrder, mergeOrder, weave } from './order.js';
@@ -44,16 +45,13 @@ class ItemNames {
 }
 
 /** Tags are a set: each side's additions and removals apply, whatever their places. */
-function mergeTags(values: Sides<Value | undefined>): Value[] | undefined {
-  // Text such as `boat, wood` may be one tag or two.
-  const isUnclear = (value: Value | undefined) => typeof value === 'string' && /[\s,]/.test(value);
-  if (values.ours === undefined || values.theirs === undefined || allSides(values).some(isUnclear)) return undefined;
+function mergeTags(values: Sides<Value | undefined>): Value | undefined {
+  if (values.ours === undefined || values.theirs === undefined) return undefined;
   const { nameOf, valueOf } = new ItemNames();
-  const tags = mapSides(values, (value) => new Set(itemsOf(value).map(nameOf)));
+  const tags = mapSides(values, (value) => new Set(tagItems(value).map(nameOf)));
   const stays = (tag: string) => !tags.base.has(tag) || (tags.ours.has(tag) && tags.theirs.has(tag));
-  return mergeOrder(mapSides(tags, (side) => [...side]))
-    .filter(stays)
-    .map(valueOf);
+  const merged = mergeOrder(mapSides(tags, (side) => [...side]));
+  return tagsLike(values.ours, merged.filter(stays).map(valueOf));
 }
 
 /** Any other list is a sequence: each item keeps its place. Undefined is a conflict. */

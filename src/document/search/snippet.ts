@@ -1,43 +1,51 @@
-import { foldText, indexText, type Term } from './words.js';
+import { foldText } from '../folding.js';
+import type { Term } from './query.js';
+import type { WeightedTerm } from './ranking.js';
+import { indexText } from './words.js';
 
 const WIDTH = 160;
 const LEAD = 50;
-const STEP = 4096;
-const MAX_TERMS = 8;
-const MAX_PHRASE_WORDS = 8;
-const [INSIDE_WORD, OUTSIDE_WORD] = ['[a-z\\d\\u0080-\\uffff]', '[^a-z\\d\\u0080-\\uffff]'];
+/** Of each term. */
+const PLACES_TRIED = 8;
 
-/** Builds the function that gives the offset of a term in a short text, or -1. */
-function finderOf({ words, prefix, literal }: Term): (text: string) => number {
-  if (literal !== undefined) return (text) => sourceOffset(text, foldText, (folded) => folded.indexOf(literal));
-  const phrase = words.slice(0, MAX_PHRASE_WORDS).join(`${OUTSIDE_WORD}+`);
-  const pattern = new RegExp(`(?<!${INSIDE_WORD})${phrase}${prefix ? '' : `(?!${INSIDE_WORD})`}`);
-  return (text) => sourceOffset(text, indexText, (folded) => folded.search(pattern));
+/** Where in a text the passage with the most of a query is. `places` are each term's offsets in `indexed`, its words. */
+export function bestPlace(
+  text: string,
+  indexed: string,
+  terms: readonly WeightedTerm[],
+  places: readonly number[][],
+): number | undefined {
+  const literal = terms.find((term) => term.literal !== undefined)?.literal;
+  if (literal !== undefined) {
+    const folded = foldText(text);
+    if (folded.includes(literal)) return sourceOffset(text, folded, foldText, folded.indexOf(literal));
+  }
+  const worthFrom = (start: number) =>
+    terms.reduce(
+      (sum, { weight }, at) =>
+        sum + (places[at]?.some((place) => place >= start && place < start + WIDTH - LEAD) ? weight : 0),
+      0,
+    );
+  const starts = places.flatMap((own) => own.slice(0, PLACES_TRIED)).sort((a, b) => a - b);
+  const worths = starts.map(worthFrom);
+  const best = starts[worths.indexOf(Math.max(...worths))] ?? placeOfPart(indexed, terms);
+  return best === undefined ? undefined : sourceOffset(text, indexed, indexText, best);
 }
 
-/** Builds the function that cuts a short passage around the first match out of a text. */
-export function snippetsFor(terms: readonly Term[]): (text: string) => string | undefined {
-  const finders = terms.slice(0, MAX_TERMS).map(finderOf);
-  return (text) => {
-    for (const find of finders) {
-      for (let start = 0; start < text.length; start += STEP) {
-        const at = find(text.slice(start, start + STEP + WIDTH));
-        if (at >= 0) return passage(text, start + at);
-      }
-    }
-    return undefined;
-  };
+/** A part of an identifier is no word of the text, and is inside one. */
+function placeOfPart(indexed: string, terms: readonly Term[]): number | undefined {
+  const parts = terms.flatMap(({ phrases, withParts }) => (withParts ? phrases : []));
+  return parts.map(({ lead, last }) => indexed.indexOf(lead.join('') + last)).find((place) => place >= 0);
 }
 
 /** Folding changes lengths, so what is found in folded text is then placed in its source by bisection. */
-function sourceOffset(text: string, fold: (text: string) => string, find: (folded: string) => number): number {
-  const folded = fold(text);
-  const at = find(folded);
-  if (at <= 0 || folded.length === text.length) return at;
-  let [low, high] = [0, text.length];
-  while (high - low > 8) {
+function sourceOffset(text: string, folded: string, fold: (text: string) => string, offset: number): number {
+  if (folded.length === text.length) return offset;
+  let [low, high, foldedBelow] = [0, text.length, 0];
+  while (high - low > 1) {
     const middle = (low + high) >> 1;
-    if (fold(text.slice(0, middle)).length <= at) low = middle;
+    const length = foldedBelow + fold(text.slice(low, middle)).length;
+    if (length <= offset) [low, foldedBelow] = [middle, length];
     else high = middle;
   }
   return low;

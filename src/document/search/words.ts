@@ -1,37 +1,11 @@
+import { foldText, NOT_ASCII } from '../folding.js';
+import { fileName } from '../keys.js';
 import { inPieces } from '../text.js';
 
 // Scripts that are written without spaces: each character is a word, and a query for several is a phrase.
 const UNSPACED = '\\u0e00-\\u0eff\\u3005\\u3040-\\u30ff\\u3400-\\u9fff\\uac00-\\ud7af\\u{20000}-\\u{3ffff}';
-const LETTERS_WITHOUT_MARKS: Record<string, string> = {
-  ß: 'ss',
-  ø: 'o',
-  æ: 'ae',
-  œ: 'oe',
-  ł: 'l',
-  đ: 'd',
-  ı: 'i',
-  ς: 'σ',
-};
 // These fold to letters or digits, and must not become part of the word before them: `Acme™`, `claim¹`, `1½`.
 const ATTACHED_SIGN = /[™℠№℃℉²³¹⁰⁴-⁹¼-¾⅐-⅞]/g;
-// eslint-disable-next-line no-control-regex
-const NOT_ASCII = /[^\u0000-\u007f]+/g;
-
-/** Text without case or accents. */
-export function foldText(text: string): string {
-  return inPieces(text, foldPiece);
-}
-
-function foldPiece(text: string): string {
-  return text.toLowerCase().replace(NOT_ASCII, (run) =>
-    run
-      .normalize('NFKD')
-      .replace(/[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\ufe00-\ufe0f\u00ad]/g, '')
-      .toLowerCase()
-      .replace(/[ßøæœłđıς]/g, (letter) => LETTERS_WITHOUT_MARKS[letter] ?? letter)
-      .normalize('NFC'),
-  );
-}
 
 let patterns: { loner: RegExp; separator: RegExp } | undefined;
 
@@ -57,32 +31,79 @@ export function wordsOf(indexed: string): string[] {
   return indexed.match(/[a-z\d\u0080-\uffff]+/g) ?? [];
 }
 
-export interface Term {
-  /** Words that must follow one another. None where the term is all punctuation. */
-  words: string[];
-  /** Whether the last word may go on. */
-  prefix: boolean;
-  /** Folded text that must also appear as it is, for terms such as `c++` whose symbols no index holds. */
-  literal?: string;
+/** Whether a word is one character of a script that has no spaces. */
+export function isUnspaced(word: string): boolean {
+  return word > '\u0dff' && new RegExp(`^[${UNSPACED}]$`, 'u').test(word);
 }
 
-/** Any text is a query: `"quoted phrases"`, `word*`, and terms between spaces, all of which must match. */
-export function parseQuery(query: string): Term[] {
-  const terms = [...query.matchAll(/"\s*([^"\s][^"]*)"(\*?)|\S+/g)].map(([whole, phrase, star]): Term => {
-    const text = phrase?.trim() ?? whole;
-    const words = wordsOf(indexText(text));
-    if (words.length === 0) return { words, prefix: false, literal: foldText(text) };
-    const prefix = phrase === undefined ? text.endsWith('*') : star === '*';
-    const core = text.replace(/^["'([]+|["'.,;:!?*)\]]+$/g, '');
-    return { words, prefix, literal: /^[#$@]|[+#%]$/.test(core) ? foldText(core) : undefined };
-  });
-  return [...new Map(terms.map((term) => [JSON.stringify(term), term])).values()];
+export function isWordCharacter(code: number): boolean {
+  return code > 0x7f || (code >= 0x61 && code <= 0x7a) || (code >= 0x30 && code <= 0x39);
 }
 
-/** Whether a text matches every term. */
-export function holdsTerms(text: string, terms: readonly Term[]): boolean {
-  const [folded, spaced] = [foldText(text), ` ${wordsOf(indexText(text)).join(' ')} `];
-  return terms.every(({ words, prefix, literal }) =>
-    literal === undefined ? spaced.includes(` ${words.join(' ')}${prefix ? '' : ' '}`) : folded.includes(literal),
-  );
+/** A word that no query has, which keeps a phrase from running on from one text into the next. */
+export const BREAK = ' ¶ ';
+
+/** Before `Backoff` in `retryBackoff`, and before `Server` in `HTTPServer`. */
+const JOINT = /(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})/g;
+/** Anything longer is data, such as Base64. */
+const MAX_IDENTIFIER = 64;
+
+/** `retry With Backoff` for `retryWithBackoff`. */
+export function splitIdentifier(identifier: string): string {
+  return identifier.replace(JOINT, ' ');
+}
+
+/** What a search looks through. */
+export interface SearchWords {
+  /** As `indexText` gives them. */
+  words: string;
+  /** The parts of each identifier in camel case. Those in other styles are several words already. */
+  parts: string;
+}
+
+export function searchWords(text: string): SearchWords {
+  return { words: indexText(text), parts: partsOfIdentifiers(text) };
+}
+
+function partsOfIdentifiers(text: string): string {
+  const identifiers = new Set<string>();
+  const innerCapital = /[A-Za-z\d][A-Z]/g;
+  while (innerCapital.test(text)) {
+    let start = innerCapital.lastIndex - 2;
+    while (isAsciiLetterOrDigit(text, start - 1)) start--;
+    while (isAsciiLetterOrDigit(text, innerCapital.lastIndex)) innerCapital.lastIndex++;
+    if (innerCapital.lastIndex - start <= MAX_IDENTIFIER) identifiers.add(text.slice(start, innerCapital.lastIndex));
+  }
+  const split = [...identifiers].map(splitIdentifier).filter((parts) => parts.includes(' '));
+  return split.join(BREAK).toLowerCase();
+}
+
+function isAsciiLetterOrDigit(text: string, at: number): boolean {
+  return /[A-Za-z\d]/.test(text.charAt(at));
+}
+
+/** All that is searched of a document. */
+export interface DocumentWords {
+  /** Its title, and its file's name. */
+  title: string;
+  body: string;
+  /** The values of its other fields, and its id. They count as the end of the body, which may be too long to copy. */
+  values: string;
+  parts: string;
+}
+
+export function documentWords(id: string, title: string, values: readonly string[], body: SearchWords): DocumentWords {
+  const names = [...new Set([title, fileName(id)].map(indexText))];
+  const others = values.join('\n');
+  return {
+    title: names.join(BREAK),
+    body: body.words,
+    values: BREAK + indexText(others) + BREAK + indexText(id),
+    parts: [body.parts, partsOfIdentifiers(`${title}\n${others}\n${id}`)].filter(Boolean).join(BREAK),
+  };
+}
+
+/** `scalars` are a header's values under their dotted names. The title is searched by itself. */
+export function searchedValues(scalars: readonly [name: string, value: string][]): string[] {
+  return scalars.filter(([name]) => name !== 'title').map(([, value]) => value);
 }

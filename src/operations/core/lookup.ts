@@ -1,12 +1,11 @@
 import { SheafError } from '../../base/errors.js';
-import { operand } from '../../base/shell.js';
-import { idOf, isDocumentKey, nameOf } from '../../document/keys.js';
+import { isDocumentKey, nameOf } from '../../document/keys.js';
 import { lastMove, type PastState, pastState } from '../../store/queries/history.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { type Caller, inScope } from './caller.js';
 import type { ReadContext } from './operation.js';
 import { flag, type Parsed, point } from './params.js';
-import { neverHad } from './preconditions.js';
+import { neverHad, readCommand } from './preconditions.js';
 
 export const LOOKUP = {
   at: point('Read an earlier state: a version, or a revision'),
@@ -28,7 +27,7 @@ export async function notFound(snapshot: Snapshot, caller: Caller, key: string):
     });
   return new SheafError('NOT_FOUND', `${nameOf(key)} has moved to ${nameOf(move.key)}`, {
     details: { ...details, moved_to: nameOf(move.key) },
-    help: ['doc', 'read', operand(idOf(move.key))],
+    help: readCommand(move.key),
   });
 }
 

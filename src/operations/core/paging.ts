@@ -46,3 +46,10 @@ export function cutPage<Row>(
   const last = rows.length > size ? rows[size - 1] : undefined;
   return { rows: rows.slice(0, size), next_cursor: last === undefined ? undefined : cursorFor(...place(last)) };
 }
+
+/** For rows that are all at hand. Writes between two pages can shift them. */
+export function pageByOffset<Row>(all: readonly Row[], input: Parsed<typeof PAGING>) {
+  const [offset] = placeOf<[number]>(input, 0);
+  const end = offset + pageSize(input);
+  return { rows: all.slice(offset, end), next_cursor: end < all.length ? cursorFor(end) : undefined };
+}

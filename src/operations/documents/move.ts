@@ -1,19 +1,44 @@
-import { hasCode, SheafError } from '../../base/errors.js';
-import { findSections } from '../../document/header/sections.js';
-import { idOf, keyOfId, sameObject } from '../../document/keys.js';
-import { resolveLinks, retargetLinks } from '../../document/markdown/links.js';
-import { type MarkdownLink, readLinks } from '../../document/markdown/parser.js';
-import { DOCUMENT_TYPE } from '../../document/media-type.js';
-import { indexText } from '../../document/search/words.js';
-import { decodeDocument } from '../../document/text.js';
-import { documentsLinkingTo } from '../../store/queries/links.js';
-import type { Head } from '../../store/snapshot.js';
-import type { Content } from '../../store/write/staging.js';
+import { SheafError, usage } from '../../base/errors.js';
+import {
+  folderOf,
+  idOf,
+  isDocumentKey,
+  keyOfId,
+  nameOf,
+  parseFolder,
+  parseKey,
+  sameObject,
+  usualSpelling,
+} from '../../document/keys.js';
+import { ROOT } from '../../document/links/link.js';
+import { Relocation } from '../../document/links/relocation.js';
+import { typeByExtension } from '../../document/media-type.js';
+import { headsUnder, objectsUnder } from '../../store/queries/objects.js';
+import { inScope, outOfScope } from '../core/caller.js';
 import { notFound } from '../core/lookup.js';
 import { defineWrite, type WriteContext } from '../core/operation.js';
-import { id, required } from '../core/params.js';
-import { checkExpectations, EXPECTATIONS, readCommand } from '../core/preconditions.js';
-import { stageText } from './write.js';
+import { id, type Parsed, parsedLine, required } from '../core/params.js';
+import { checkExpectations, EXPECTATIONS } from '../core/preconditions.js';
+import { relocate, type Relocated } from './relocate.js';
+
+/** Moves one object, under the call's preconditions. */
+async function moveObject(
+  context: WriteContext,
+  key: string,
+  newKey: string,
+  expectations: Parsed<typeof EXPECTATIONS>,
+) {
+  const { transaction, caller } = context;
+  const head = await transaction.head(key);
+  await checkExpectations(transaction, key, head, expectations);
+  if (!head) throw await notFound(transaction, caller, key);
+  const changed = !sameObject(head.key, newKey);
+  const { arrivals, ...rewriting } = changed
+    ? await relocate(context, new Relocation(head.key, newKey), [head])
+    : { arrivals: [], rewritten: [], rewritten_fields: [] };
+  const { version, revision } = arrivals[0] ?? head;
+  return { from: nameOf(head.key), to: nameOf(newKey), version, revision, changed, ...rewriting };
+}
 
 export const docMove = defineWrite({
   summary: 'Rename a document, and rewrite the links to it and its own relative links',
@@ -22,72 +47,92 @@ export const docMove = defineWrite({
   params: { id: required(id("The document's id")), new_id: required(id('Its new id')), ...EXPECTATIONS },
   source: () => 'store',
   async run(input, context) {
-    const { transaction, caller } = context;
-    const { new_id: newKey } = input;
-    const head = await transaction.head(input.id);
-    await checkExpectations(transaction, input.id, head, input);
-    if (!head) throw await notFound(transaction, caller, input.id);
-    const receipt = ({ version, revision }: Head, rewritten: string[], changed: boolean) => ({
+    return {
       doc: 'moved' as const,
-      id: idOf(newKey),
-      from: idOf(head.key),
-      to: idOf(newKey),
-      version,
-      revision,
-      changed,
-      rewritten,
-    });
-    if (sameObject(head.key, newKey)) return receipt(head, [], false);
-    const taken = await transaction.head(newKey);
-    if (taken) {
-      throw new SheafError('ALREADY_EXISTS', `${idOf(newKey)} already exists`, {
-        details: { expected: null, actual: taken.version },
-        help: readCommand(newKey),
-      });
-    }
-    const sources = await documentsLinkingTo(transaction, head.key, caller.scope);
-    const relocate = (key: string) => (sameObject(key, head.key) ? newKey : key);
-    const content = await withLinksRetargeted(context, head, newKey, relocate);
-    const moved = await transaction.move(head, newKey, content);
-    const rewritten = [];
-    for (const source of sources) {
-      const other = await transaction.head(keyOfId(source));
-      if (!other) continue;
-      const relinked = await withLinksRetargeted(context, other, other.key, relocate);
-      if ((await transaction.put(other.key, relinked, DOCUMENT_TYPE)) !== other) rewritten.push(source);
-    }
-    return receipt(moved, rewritten, true);
+      id: idOf(input.new_id),
+      ...(await moveObject(context, input.id, input.new_id, input)),
+    };
   },
 });
 
-async function withLinksRetargeted(
+/** A folder keeps its final `/`, and the root is empty. */
+function parsePlace(value: string): string {
+  return value.endsWith('/') || value === '.' ? parseFolder(value) : parseKey(value);
+}
+
+function isFolder(place: string): boolean {
+  return place === '' || place.endsWith('/');
+}
+
+export interface MoveReceipt {
+  from: string;
+  to: string;
+  /** How many documents and blobs. */
+  moved: number;
+  /** Of one document or blob. */
+  version?: string;
+  revision: number;
+  changed: boolean;
+  rewritten: Relocated['rewritten'];
+  rewritten_fields: Relocated['rewritten_fields'];
+}
+
+export const move = defineWrite({
+  summary: 'Move a document, a blob or a folder, and rewrite links so that each reaches what it did',
+  role: 'writer',
+  destructive: true,
+  params: {
+    from: required(parsedLine("A document's id, a blob's key, or a folder/", parsePlace)),
+    to: required(parsedLine('Its new name, or the folder/ that it goes into', parsePlace)),
+    ...EXPECTATIONS,
+  },
+  source: () => 'store',
+  async run(input, context): Promise<MoveReceipt> {
+    const { transaction, caller } = context;
+    const { from, to } = input;
+    if (!inScope(caller, from) || !inScope(caller, to)) throw outOfScope(caller);
+    if (isFolder(from)) return moveFolder(context, from, parseFolder(to), input);
+    // A blob has no other name, and a document can also be named by its key.
+    const head = (await transaction.head(from)) ?? (await transaction.head(keyOfId(from)));
+    if (!head && (await objectsUnder(transaction, [`${from}/`], 1)).length > 0)
+      return moveFolder(context, `${from}/`, parseFolder(to), input);
+    const key = head?.key ?? (typeByExtension(from) === undefined ? keyOfId(from) : from);
+    const { from: name, to: newName, ...rest } = await moveObject(context, key, newKeyOf(key, to), input);
+    return { from: name, to: newName, moved: Number(rest.changed), ...rest };
+  },
+});
+
+/** A document stays a document, and where the new name has no ending it keeps its own. */
+function newKeyOf(key: string, to: string): string {
+  if (isFolder(to)) return parseKey(to + key.slice(folderOf(key).length));
+  if (!isDocumentKey(key) || isDocumentKey(to)) return to;
+  return parseKey(to + usualSpelling(key).slice(key.lastIndexOf('.')));
+}
+
+async function moveFolder(
   context: WriteContext,
-  head: Head,
-  newKey: string,
-  relocate: (key: string) => string,
-): Promise<Content> {
-  let text;
-  try {
-    text = decodeDocument(await context.transaction.bytes(head));
-  } catch (error) {
-    // What is not text, or is past the limit, has no links.
-    if (hasCode(error, 'USAGE', 'UNSUPPORTED_MEDIA_TYPE')) return head;
-    throw error;
-  }
-  const body = findSections(text)?.body ?? text;
-  const rewritten = retargetLinks(body, head.key, newKey, relocate);
-  const targetsOf = (key: string, links: readonly MarkdownLink[], map = (target: string) => target) =>
-    [...new Set(Array.from(resolveLinks(key, links), ({ target }) => map(target)))].join('\n');
-  const oldLinks = readLinks(body);
-  const wanted = targetsOf(head.key, oldLinks, relocate);
-  const links = rewritten === body ? oldLinks : readLinks(rewritten);
-  if (targetsOf(newKey, links) !== wanted) {
-    context.warn({
-      code: 'LINK_NOT_REWRITTEN',
-      message: `${idOf(newKey)} has a link in a form that could not be rewritten`,
-    });
-  }
-  if (rewritten === body) return head;
-  const content = await stageText(context.staging, text.slice(0, text.length - body.length) + rewritten);
-  return { ...content, reading: { body: { links, words: indexText(rewritten) } } };
+  from: string,
+  to: string,
+  input: Parsed<typeof EXPECTATIONS>,
+): Promise<MoveReceipt> {
+  const { transaction } = context;
+  if (input.expected_version !== undefined || input.expected_revision !== undefined)
+    throw usage('a folder has no version or revision to expect');
+  if (from === '') throw usage('the root cannot move; name a folder in it');
+  if (to !== from && to.startsWith(from)) throw usage(`${from} cannot move into itself`);
+  const heads = await headsUnder(transaction, from);
+  if (heads.length === 0)
+    throw new SheafError('NOT_FOUND', `${from} holds nothing`, { details: { prefix: from }, help: ['list'] });
+  const ends = { from, to: to || ROOT };
+  if (to === from)
+    return {
+      ...ends,
+      moved: 0,
+      revision: transaction.state.revision,
+      changed: false,
+      rewritten: [],
+      rewritten_fields: [],
+    };
+  const { arrivals, ...rewriting } = await relocate(context, new Relocation(from, to), heads);
+  return { ...ends, moved: arrivals.length, revision: transaction.revision, changed: true, ...rewriting };
 }

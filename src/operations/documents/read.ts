@@ -1,13 +1,15 @@
 import { SheafError } from '../../base/errors.js';
 import { operand, shellCommand } from '../../base/shell.js';
 import { fieldNamed, type Fields, type Value } from '../../document/header/fields.js';
-import { parseText } from '../../document/header/frontmatter.js';
-import { findSections, splitSections } from '../../document/header/sections.js';
+import { Header } from '../../document/header/header.js';
+import { splitSections } from '../../document/header/sections.js';
 import { idOf } from '../../document/keys.js';
 import { renderHtml } from '../../document/markdown/render.js';
 import { DOCUMENT_TYPE } from '../../document/media-type.js';
+import { DocumentText } from '../../document/reading.js';
 import { decodeDocument } from '../../document/text.js';
 import type { PastState } from '../../store/queries/history.js';
+import { linkResolver } from '../../store/queries/keys.js';
 import { malformedWarning } from '../core/admission.js';
 import { LOOKUP, lookUp } from '../core/lookup.js';
 import { defineRead, type ReadContext } from '../core/operation.js';
@@ -56,22 +58,30 @@ export const docRead = defineRead({
   },
 });
 
-async function attachPart({ snapshot, attach }: ReadContext, state: PastState, part: 'whole' | 'body' | 'rendered') {
+async function attachPart(
+  { snapshot, caller, attach }: ReadContext,
+  state: PastState,
+  part: 'whole' | 'body' | 'rendered',
+) {
   if (part === 'whole') {
     const { size, chunks } = await snapshot.open(state);
     attach({ content: chunks });
     return { size_bytes: size, content_type: DOCUMENT_TYPE };
   }
   const { body } = splitSections(decodeDocument(await snapshot.bytes(state)));
-  const bytes = Buffer.from(part === 'body' ? body : renderHtml(body));
+  const text = part === 'body' ? body : await renderHtml(state.key, body, linkResolver(snapshot, caller.scope));
+  const bytes = Buffer.from(text);
   attach({ content: [bytes] });
   return { size_bytes: bytes.length, content_type: part === 'body' ? DOCUMENT_TYPE : 'text/html' };
 }
 
 async function readField({ snapshot }: ReadContext, state: PastState, field: string): Promise<Value> {
   if (field === 'head_version') return (await snapshot.head(state.key))?.version ?? null;
-  const value = fieldNamed(parseText(decodeDocument(await snapshot.bytes(state))).fields, field);
+  const { fields, fault } = new Header(splitSections(decodeDocument(await snapshot.bytes(state))));
+  const value = fieldNamed(fields, field);
   if (value !== undefined) return value;
+  // The field may be in the part that cannot be read.
+  if (fault) throw fault;
   throw new SheafError('NOT_FOUND', `${idOf(state.key)} has no field ${field}`, {
     details: { id: idOf(state.key), field },
     help: ['doc', 'read', operand(idOf(state.key))],
@@ -79,13 +89,9 @@ async function readField({ snapshot }: ReadContext, state: PastState, field: str
 }
 
 async function readParts({ snapshot, warn }: ReadContext, state: PastState) {
-  const text = decodeDocument(await snapshot.bytes(state));
-  try {
-    const { fields, body } = parseText(text);
-    return { frontmatter: fields, body };
-  } catch (error) {
-    if (!(error instanceof SheafError)) throw error;
-    warn(malformedWarning(state.key, error.message));
-    return { frontmatter: {}, body: findSections(text)?.body ?? text };
-  }
+  const document = new DocumentText(await snapshot.bytes(state));
+  document.checkIsText();
+  const { fields, fault } = document.readHeader();
+  if (fault) warn(malformedWarning(state.key, fault.message));
+  return { frontmatter: fields, body: document.body };
 }

@@ -1,8 +1,17 @@
 import { usage } from '../../base/errors.js';
 import { operand } from '../../base/shell.js';
-import { type Fields, getOwn, isFields, itemsOf, textOf, type Value } from '../../document/header/fields.js';
+import {
+  type Assignment,
+  type Fields,
+  getOwn,
+  isFields,
+  itemsOf,
+  textOf,
+  type Value,
+} from '../../document/header/fields.js';
 import { splitSections } from '../../document/header/sections.js';
-import { idOf } from '../../document/keys.js';
+import { tagsIn } from '../../document/header/tags.js';
+import { idOf, isFolderPage } from '../../document/keys.js';
 import { DOCUMENT_TYPE } from '../../document/media-type.js';
 import { composeDocument, patchDocument, startsWithFrontmatter } from '../../document/patch.js';
 import { DocumentText, type HeaderReading } from '../../document/reading.js';
@@ -41,7 +50,9 @@ const FIELDS = {
 /** Titles and tags are text, however they look. */
 function asStored(name: string, value: Value): Value {
   if (name === 'tags' && value !== null)
-    return itemsOf(value).map((tag) => (typeof tag === 'object' ? tag : textOf(tag)));
+    return (typeof value === 'string' && /,|(?:^|\s)#/.test(value) ? tagsIn(value) : itemsOf(value)).map((tag) =>
+      typeof tag === 'object' ? tag : textOf(tag),
+    );
   return ['type', 'title', 'description'].includes(name) && typeof value !== 'object' ? textOf(value) : value;
 }
 
@@ -87,7 +98,10 @@ function droppedFields(old: Fields, kept: Fields, prefix = ''): string[] {
 function refuseToDropFields(key: string, old: HeaderReading, fields: Fields, namesType: boolean): void {
   // Falling back to the default type loses the old one as surely as leaving a field out.
   const losesType = (old.fields.type ?? 'Note') !== 'Note' && !namesType;
-  const dropped = [...(losesType ? ['type'] : []), ...droppedFields(old.fields, fields)];
+  const dropped = [...new Set([...(losesType ? ['type'] : []), ...droppedFields(old.fields, fields)])].filter(
+    // An `index` or a `log` that was given the default type by an earlier release loses nothing with it.
+    (name) => name !== 'type' || losesType,
+  );
   if (dropped.length === 0 && !old.fault) return;
   const lost = old.fault ? 'frontmatter that cannot be read' : `the fields ${dropped.join(', ')}`;
   throw usage(`this would drop ${lost}; change only what you name with doc update, or add --force`, {
@@ -105,7 +119,8 @@ export const docWrite = defineWrite({
   async prepare(input, staging) {
     const { body = '', merge } = input;
     checkBody(input.id, body);
-    const content = await stageText(staging, composeDocument([['type', 'Note'], ...assignments(input)], body));
+    const defaults: Assignment[] = isFolderPage(idOf(input.id)) ? [] : [['type', 'Note']];
+    const content = await stageText(staging, composeDocument([...defaults, ...assignments(input)], body));
     await staging.readAhead(content, { withBody: !merge });
     return content;
   },
@@ -141,6 +156,7 @@ export const docUpdate = defineWrite({
   role: 'writer',
   destructive: true,
   params: { ...FIELDS, ...PATCHES, ...MERGING },
+  source: () => 'patch',
   check(input) {
     checkMerge(input);
     const changes = ['type', 'title', 'description', 'tag', 'set', 'set_json', 'body', ...Object.keys(PATCHES)];

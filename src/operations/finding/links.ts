@@ -1,13 +1,26 @@
 import { usage } from '../../base/errors.js';
 import { splitSections } from '../../document/header/sections.js';
-import { idOf, isDocumentKey, keyOfId, nameOf, parseFolder, parseKey, sameObject } from '../../document/keys.js';
-import { drawGraph } from '../../document/markdown/graph.js';
-import { formatLink, linksOf } from '../../document/markdown/links.js';
+import {
+  fileName,
+  idOf,
+  isDocumentKey,
+  keyOfId,
+  nameOf,
+  parseFolder,
+  parseKey,
+  sameObject,
+} from '../../document/keys.js';
+import { drawGraph } from '../../document/links/graph.js';
+import { linksFrom } from '../../document/links/link.js';
+import { isReached } from '../../document/links/resolver.js';
+import { formatLink } from '../../document/links/spelling.js';
+import { readProse } from '../../document/markdown/prose.js';
 import { typeByExtension } from '../../document/media-type.js';
 import { patchDocument } from '../../document/patch.js';
 import { decodeDocument, lineEnding } from '../../document/text.js';
 import { documentRows } from '../../store/queries/documents.js';
-import { countLinks, findCheckedLinks, findLinks, type LinkEnd } from '../../store/queries/links.js';
+import { linkResolver } from '../../store/queries/keys.js';
+import { countLinks, findLinks, type LinkEnd, type ResolvedLink } from '../../store/queries/links.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import { inScope, outOfScope } from '../core/caller.js';
 import { lookUp, notFound } from '../core/lookup.js';
@@ -26,7 +39,7 @@ async function findTarget(transaction: Transaction, name: string): Promise<{ key
 }
 
 export const linkAdd = defineWrite({
-  summary: 'Append a Markdown link to a document, unless it has one to that target',
+  summary: 'Append a Markdown link to a document, unless it has that link',
   role: 'writer',
   params: {
     from: required(id('The document that gets the link')),
@@ -47,13 +60,22 @@ export const linkAdd = defineWrite({
       const kind = isDocumentKey(target) ? '' : `, and is taken for a blob; ${target}.md would be a document`;
       warn({ code: 'UNRESOLVED_LINK', message: `${nameOf(target)} does not exist yet${kind}` });
     }
-    const linked = (text: string) =>
-      linksOf(from, splitSections(text).body).some((link) => sameObject(link.target, target));
+    const resolver = linkResolver(transaction, caller.scope);
+    const label = input.text?.replace(/\s+/g, ' ');
+    const linked = async (text: string) => {
+      const links = Array.from(linksFrom(from, readProse(splitSections(text).body).links), (link) => ({
+        ...link,
+        source: from,
+      }));
+      const alike = links.filter((link) => label === undefined || link.text === label);
+      await resolver.load(alike);
+      return alike.some((link) => sameObject(resolver.reach(link)?.to ?? '', target));
+    };
     let text = decodeDocument(await transaction.bytes(head));
-    if (!linked(text)) {
+    if (!(await linked(text))) {
       const gap = /(?:^|\n\r?\n)$/.test(splitSections(text).body.slice(-3)) ? '' : lineEnding(text);
       text = patchDocument(text, { append: `${gap}${formatLink(from, target, input.text ?? nameOf(target))}\n` }).text;
-      if (!linked(text))
+      if (!(await linked(text)))
         throw usage(`${idOf(from)} ends inside a code block or an HTML block, where a link would not count`);
     }
     const { version, revision, changed } = await storeDocument(context, from, head, {
@@ -62,6 +84,15 @@ export const linkAdd = defineWrite({
     return { from: idOf(from), to: nameOf(target), version, revision, changed };
   },
 });
+
+/** Rows for a receipt. They have a column for the field only where one of the links is in a header. */
+function withTexts<Ends>(
+  links: readonly ResolvedLink[],
+  endsOf: (link: ResolvedLink) => Ends,
+): (Ends & { text: string; field?: string | null })[] {
+  const hasFields = links.some(({ field }) => field !== null);
+  return links.map((link) => ({ ...endsOf(link), text: link.text, ...(hasFields && { field: link.field }) }));
+}
 
 export const linkShow = defineRead({
   summary: 'Show what a document links to, and what links to it',
@@ -74,7 +105,7 @@ export const linkShow = defineRead({
     const size = pageSize(input);
     const side = async (end: 'from' | 'to') => {
       const selection = { [end]: { keys: [key] }, scope: caller.scope };
-      const rows = await findCheckedLinks(snapshot, selection, { offset, limit: size });
+      const rows = await findLinks(snapshot, selection, { offset, limit: size, checked: end === 'from' });
       const isWhole = offset === 0 && rows.length < size;
       return { rows, count: isWhole ? rows.length : await countLinks(snapshot, selection) };
     };
@@ -82,10 +113,10 @@ export const linkShow = defineRead({
     return {
       id: idOf(key),
       outbound_count: outbound.count,
-      outbound: outbound.rows.map(({ target, text }) => ({ to: target, text })),
+      outbound: withTexts(outbound.rows, ({ to }) => ({ to })),
       backlink_count: backlinks.count,
-      backlinks: backlinks.rows.map(({ source, text }) => ({ from: source, text })),
-      unresolved: [...new Set(outbound.rows.filter(({ unresolved }) => unresolved).map(({ target }) => target))],
+      backlinks: withTexts(backlinks.rows, ({ from }) => ({ from })),
+      unresolved: [...new Set(outbound.rows.filter(({ reach }) => !isReached(reach)).map(({ to }) => to))],
       next_cursor: offset + size < Math.max(outbound.count, backlinks.count) ? cursorFor(offset + size) : undefined,
     };
   },
@@ -109,14 +140,16 @@ export const linkList = defineRead({
   },
   scans: true,
   async run(input, { snapshot, caller }) {
-    const [source, ordinal] = placeOf<[string, number]>(input, '', 0);
+    const [from, ordinal] = placeOf<[string, number]>(input, '', 0);
     const size = pageSize(input.format ? { limit: 0, ...input } : input);
     const selection = { from: input.from, to: input.to, scope: caller.scope };
-    const found = await findLinks(snapshot, selection, { after: { source, ordinal }, limit: size + 1 });
-    const { rows, next_cursor } = cutPage(found, size, (last) => [last.source, last.ordinal]);
-    const edges = rows.map((row) => ({ from: row.source, to: row.target, text: row.text }));
+    const found = await findLinks(snapshot, selection, { after: { from, ordinal }, limit: size + 1 });
+    const { rows, next_cursor } = cutPage(found, size, (last) => [last.from, last.ordinal]);
+    const edges = withTexts(rows, ({ from, to }) => ({ from, to }));
     const drawn = input.format ? [...new Set(edges.flatMap(({ from, to }) => [from, to]))] : [];
-    const titles = new Map((await documentRows(snapshot, drawn)).map((row) => [row.id, row.title]));
+    // A file's name says less than the id that it ends.
+    const titled = (await documentRows(snapshot, drawn)).filter(({ key, title }) => title !== fileName(key));
+    const titles = new Map(titled.map((row) => [row.id, row.title]));
     const graph = input.format && drawGraph(input.format, edges, titles);
     return { count: await countLinks(snapshot, selection), edges, graph, next_cursor };
   },

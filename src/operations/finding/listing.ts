@@ -1,32 +1,45 @@
+import { slices } from '../../base/collections.js';
 import { usage } from '../../base/errors.js';
-import { fieldNamed, type Fields, setOwn } from '../../document/header/fields.js';
-import {
-  countSelected,
-  type DocumentRow,
-  documentRows,
-  fieldsOfRow,
-  selectedIds,
-} from '../../store/queries/documents.js';
+import type { Fields, Value } from '../../document/header/fields.js';
+import { countSelected, type DocumentRow, documentRows, selectedIds } from '../../store/queries/documents.js';
 import type { Selection } from '../../store/queries/filters.js';
+import type { SortKey } from '../../store/queries/sorting.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { defineRead } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
-import { flag, line, list, type Parsed } from '../core/params.js';
+import { atMostOne, flag, line, type Parsed } from '../core/params.js';
+import { fieldsToShow, labelsOf, namesIn, withFields } from './columns.js';
+import { doubtsAbout } from './doubts.js';
 import { FILTERS, selectionOf } from './filters.js';
-import { pageByField } from './sorted-page.js';
+import { pageOfGroups } from './grouping.js';
+import { pageByKeys } from './sorted-page.js';
 
-const MAX_FIELDS = 200;
+const MAX_SORT_KEYS = 8;
+/** Headers are fetched for so many rows at a time, so that a long listing does not hold them all. */
+const ROWS_AT_ONCE = 2000;
 
 const PARAMS = {
   ...FILTERS,
-  where: list('A condition on a field: name=a,b for any of the values, or !=, <, <=, > or >='),
-  fields: list('More fields to show, separated by commas'),
-  sort: line('Order by this field; documents without it come last'),
+  fields: fieldsToShow,
+  sort: line('Order by these fields, as in priority,-due; a - reverses one, and documents without it come last'),
   desc: flag('Reverse the order'),
+  group_by: line('Count the documents by the values of this field, and list those'),
   ...PAGING,
 };
 
 type Input = Parsed<typeof PARAMS>;
+
+export type ListedDocument = Fields & { id: string; type: Value; title: Value; version: string };
+
+export interface ListReceipt {
+  count: number;
+  /** Empty with `group_by`. */
+  docs: ListedDocument[];
+  groups?: { value: Value; count: number }[];
+  /** With filters: how many documents are malformed. */
+  unreadable?: number;
+  next_cursor?: string;
+}
 
 interface Page {
   rows: string[];
@@ -35,43 +48,60 @@ interface Page {
   total?: number;
 }
 
+function sortKeysOf({ sort, desc = false }: Input): SortKey[] {
+  const keys = namesIn(sort === undefined ? [] : [sort]).map((typed) => ({
+    name: typed.replace(/^-/, ''),
+    descending: typed.startsWith('-') !== desc,
+  }));
+  if (keys.length > MAX_SORT_KEYS) throw usage(`the listing is over the limit of ${MAX_SORT_KEYS} fields to sort by`);
+  return keys;
+}
+
 export const listDocuments = defineRead({
-  summary: 'List documents, filtered and sorted by their fields',
+  summary: 'List documents, filtered, sorted or grouped by their fields',
   role: 'reader',
   params: PARAMS,
   scans: true,
-  async run(input, { snapshot, caller }) {
+  check(input) {
+    for (const other of ['fields', 'sort', 'desc'] as const) atMostOne(input, 'group_by', other);
+  },
+  async run(input, context): Promise<ListReceipt> {
+    const { snapshot, caller } = context;
     const selection = selectionOf(input, caller);
-    const extra = (input.fields ?? []).flatMap((names) => names.split(',')).map((name) => name.trim());
-    if (extra.length > MAX_FIELDS) throw usage(`the listing is over the limit of ${MAX_FIELDS} fields`);
-    const { sort = 'id' } = input;
-    const {
-      rows: ids,
-      next_cursor,
-      total,
-    }: Page = await (sort === 'id'
+    if (input.group_by !== undefined) {
+      const { count, groups, next_cursor } = await pageOfGroups(snapshot, selection, input.group_by, input);
+      const doubts = await doubtsAbout(context, selection, { isEmpty: count === 0, ordering: [input.group_by] });
+      return { count, docs: [], groups, ...doubts, next_cursor };
+    }
+    const names = namesIn(input.fields);
+    const keys = sortKeysOf(input);
+    const page: Page = await (keys.length === 0
       ? pageById(snapshot, selection, input)
-      : pageByField(snapshot, selection, input, sort));
+      : pageByKeys(snapshot, selection, input, keys));
+    const { rows: ids, next_cursor, total } = page;
     const isWhole = next_cursor === undefined && input.cursor === undefined;
-    const [count, rows] = await Promise.all([
+    const [count, docs] = await Promise.all([
       isWhole ? ids.length : (total ?? countSelected(snapshot, selection)),
-      documentRows(snapshot, ids),
+      listedRows(snapshot, ids, names),
     ]);
-    return { count, docs: rows.map((row) => listedRow(row, extra)), next_cursor };
+    const ordering = keys.map(({ name }) => name).filter((name) => name !== 'id');
+    return { count, docs, ...(await doubtsAbout(context, selection, { isEmpty: count === 0, ordering })), next_cursor };
   },
 });
 
-function listedRow({ id, type, title, version, frontmatter }: DocumentRow, extra: readonly string[]) {
-  const row: Fields & Pick<DocumentRow, 'id' | 'type' | 'title' | 'version'> = { id, type, title, version };
-  const fields = extra.length > 0 ? fieldsOfRow({ frontmatter }) : {};
-  for (const name of extra) {
-    const value = fieldNamed(fields, name);
-    // The row's own id and version are never hidden by a field of the same name.
-    if (name === 'id' || name === 'version') {
-      if (value !== undefined) row[`frontmatter.${name}`] = value;
-    } else if (name !== '' && name !== 'type' && name !== 'title') setOwn(row, name, value ?? null);
-  }
-  return row;
+async function listedRows(
+  snapshot: Snapshot,
+  ids: readonly string[],
+  names: readonly string[],
+): Promise<ListedDocument[]> {
+  const own = (row: DocumentRow) => {
+    const { type, title } = labelsOf(row);
+    return { id: row.id, type, title, version: row.version };
+  };
+  const listed = [];
+  for (const some of slices(ids, ROWS_AT_ONCE))
+    listed.push(...(await withFields(snapshot, await documentRows(snapshot, some), names, own)));
+  return listed;
 }
 
 async function pageById(snapshot: Snapshot, selection: Selection, input: Input) {

@@ -1,111 +1,127 @@
-import { slices } from '../../base/collections.js';
-import { expectToHash } from '../../base/digest.js';
-import { hasCode, usage } from '../../base/errors.js';
-import { scalarsOf } from '../../document/header/fields.js';
-import { findSections } from '../../document/header/sections.js';
-import { passage, snippetsFor } from '../../document/search/snippet.js';
-import { foldText, holdsTerms, parseQuery, type Term } from '../../document/search/words.js';
-import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
-import { groupsOf } from '../../store/index/indexer.js';
-import {
-  type DocumentRow,
-  documentRows,
-  fieldsOfRow,
-  searchDocuments,
-  selectedIds,
-} from '../../store/queries/documents.js';
+import { usage } from '../../base/errors.js';
+import { compareText } from '../../document/header/ordering.js';
+import { coreOf, holdsTerms } from '../../document/search/matching.js';
+import { parseQuery, singleWords, type Term } from '../../document/search/query.js';
+import { hasAnyTerm, scoringAmong, type WeightedTerm } from '../../document/search/ranking.js';
 import type { Selection } from '../../store/queries/filters.js';
-import type { Snapshot } from '../../store/snapshot.js';
+import { type BlobRow, blobsWithTexts } from '../../store/queries/objects.js';
+import { searchIndex } from '../../store/queries/search.js';
 import { defineRead, type ReadContext } from '../core/operation.js';
 import { cursorFor, pageSize, PAGING, placeOf } from '../core/paging.js';
-import { required, text } from '../core/params.js';
+import { flag, required, text } from '../core/params.js';
+import { fieldsToShow, labelsOf, namesIn, withFields } from './columns.js';
+import { doubtsAbout } from './doubts.js';
 import { FILTERS, selectionOf } from './filters.js';
+import { type Hit, readHits, withLiterals } from './hits.js';
 
 const MAX_QUERY_LENGTH = 2048;
+/** The index finds the best matches roughly. So many of them are then read, and ranked by their text. */
+const RANKED = 100;
+const MAX_TEXTS_IN_SQL = 16;
+
+const PARAMS = {
+  words: required(text('Words or a question; "quoted phrases", word*, *word and *word* work')),
+  exact: flag('Match whole words as they are typed, and list nothing as related'),
+  ...FILTERS,
+  fields: fieldsToShow,
+  ...PAGING,
+};
 
 export const search = defineRead({
-  summary: 'Search the text of documents, best match first',
+  summary: 'Search documents and the names of blobs, best match first',
   role: 'reader',
-  params: {
-    words: required(text('Words that must all appear; "quoted phrases" and word* work')),
-    ...FILTERS,
-    ...PAGING,
-  },
+  params: PARAMS,
   scans: true,
   check({ words }) {
     if (words.length > MAX_QUERY_LENGTH) throw usage(`the query is over the limit of ${MAX_QUERY_LENGTH} characters`);
   },
   async run(input, context) {
-    const { snapshot, caller } = context;
-    const terms = parseQuery(input.words);
+    const terms = parseQuery(input.words, input.exact);
+    const selection = selectionOf(input, context.caller);
+    const names = namesIn(input.fields);
     const [offset] = placeOf<[number]>(input, 0);
-    const selection = selectionOf(input, caller);
-    const page = { limit: pageSize(input), offset };
-    const indexed = caller.scope === '' && terms.length > 0 && terms.every(({ literal }) => literal === undefined);
-    const { ids, count } = await (indexed
-      ? searchDocuments(snapshot, terms, selection, page)
-      : findAmongCandidates(context, terms, selection, page));
-    const snippetOf = snippetsFor(terms);
-    const resultOf = async (row: DocumentRow) => {
-      const { body, fields } = await readText(context, row);
-      const snippet = snippetOf(body) ?? snippetOf(fields) ?? passage(body, 0);
-      return { id: row.id, title: row.title, snippet, version: row.version };
+    const size = pageSize(input);
+    const { hits, count } = await withEveryTerm(context, terms, selection, offset, size);
+    const room = offset > 0 ? 0 : (input.limit === 0 ? RANKED : size) - count;
+    // What has some words of a phrase that has been found is not worth showing.
+    const wantsRelated = !input.exact && room > 0 && (terms.length > 1 || count === 0);
+    const related = wantsRelated ? await withSomeWords(context, terms, selection, hits, room) : [];
+    const blobs = offset > 0 ? [] : await blobsNamed(context, terms, selection);
+    const shown = (some: Hit[]) =>
+      withFields(context.snapshot, some, names, (hit) => {
+        const { id, heading, snippet, version } = hit;
+        return { id, title: labelsOf(hit).title, heading, snippet, version };
+      });
+    return {
+      count,
+      results: await shown(hits),
+      related: input.exact ? undefined : await shown(related),
+      blob_count: blobs.length > size ? blobs.length : undefined,
+      blobs: blobs.slice(0, size),
+      ...(await doubtsAbout(context, selection, { isEmpty: count + related.length === 0 })),
+      next_cursor: offset + hits.length < count ? cursorFor(offset + hits.length) : undefined,
     };
-    const found = await documentRows(snapshot, ids);
-    expectToHash(found.reduce((sum, { size }) => sum + size, 0));
-    const results = [];
-    for (const rows of groupsOf(found)) results.push(...(await Promise.all(rows.map(resultOf))));
-    return { count, results, next_cursor: offset + ids.length < count ? cursorFor(offset + ids.length) : undefined };
   },
 });
 
-/** A damaged document does not fail the search for all the others. */
-async function readText({ snapshot, warn }: ReadContext, row: DocumentRow): Promise<{ body: string; fields: string }> {
-  const fields = scalarsOf(fieldsOfRow(row))
-    .map(([, value]) => value)
-    .join('\n');
-  try {
-    const whole = row.size > MAX_DOCUMENT_BYTES ? '' : (await snapshot.bytes(row)).toString();
-    return { body: findSections(whole)?.body ?? whole, fields };
-  } catch (error) {
-    if (!hasCode(error, 'INTEGRITY_MISMATCH')) throw error;
-    warn({ code: error.code, message: error.message });
-    return { body: '', fields };
+/** The first hits in the order of their scores, and then the others as they are. */
+function ranked(
+  hits: readonly Hit[],
+  terms: readonly WeightedTerm[],
+  { titlesFirst }: { titlesFirst: boolean },
+): Hit[] {
+  const best = hits.slice(0, RANKED);
+  const score = scoringAmong(
+    best.map(({ evidence }) => evidence),
+    terms,
+  );
+  const scored = best.map((hit) => ({ hit, tier: titlesFirst ? hit.titleMatch : 0, score: score(hit.evidence) }));
+  scored.sort((a, b) => b.tier - a.tier || b.score - a.score || compareText(a.hit.id, b.hit.id));
+  return [...scored.map(({ hit }) => hit), ...hits.slice(RANKED)];
+}
+
+async function withEveryTerm(context: ReadContext, terms: Term[], selection: Selection, offset: number, size: number) {
+  if (terms.length === 0) return { hits: [], count: 0 };
+  const index = await searchIndex(context.snapshot, terms, selection, context.caller.scope);
+  const end = Math.max(RANKED, offset + size);
+  let found;
+  if (terms.every(({ literal }) => literal === undefined)) found = await index.withAll(end);
+  else {
+    const ids = await withLiterals(context, (await index.withAll(Number.MAX_SAFE_INTEGER)).ids, terms);
+    found = { ids, count: ids.length };
   }
+  const { ids, count } = found;
+  if (offset >= RANKED) return { hits: await readHits(context, ids.slice(offset, end), index.terms), count };
+  const hits = ranked(await readHits(context, ids.slice(0, end), index.terms), index.terms, { titlesFirst: true });
+  return { hits: hits.slice(offset, offset + size), count };
 }
 
-async function candidates(snapshot: Snapshot, terms: Term[], selection: Selection): Promise<string[]> {
-  if (terms.length === 0) return (await selectedIds(snapshot, selection)).ids;
-  return (await searchDocuments(snapshot, terms, selection, { limit: pageSize({ limit: 0 }), offset: 0 })).ids;
-}
-
-/**
- * For the queries that the index cannot answer alone. It holds no symbols, so a term such as `c++` is looked for in
- * the text. And its order rests on how common words are in the whole store, which a caller with a scope must not learn.
- */
-async function findAmongCandidates(
+async function withSomeWords(
   context: ReadContext,
   terms: Term[],
   selection: Selection,
-  { limit, offset }: { limit: number; offset: number },
-) {
-  const { snapshot, caller } = context;
-  const worded = terms.filter(({ words }) => words.length > 0);
-  const found = terms.length === 0 ? [] : await candidates(snapshot, worded, selection);
-  const literals = terms.flatMap(({ literal }) => literal ?? []);
-  const holdsLiterals = async (row: DocumentRow) => {
-    const { body, fields } = await readText(context, row);
-    const folded = foldText(`${body}\n${fields}`);
-    return literals.every((literal) => folded.includes(literal));
-  };
-  const inTitle: string[] = [];
-  const elsewhere: string[] = [];
-  for (const ids of slices(caller.scope === '' ? found : found.sort(), 1000)) {
-    for (const row of await documentRows(snapshot, ids)) {
-      if (row.title !== null && holdsTerms(row.title, terms)) inTitle.push(row.id);
-      else if (literals.length === 0 || (await holdsLiterals(row))) elsewhere.push(row.id);
-    }
-  }
-  const ids = [...inTitle, ...elsewhere];
-  return { ids: ids.slice(offset, offset + limit), count: ids.length };
+  shown: Hit[],
+  room: number,
+): Promise<Hit[]> {
+  const words = singleWords(terms);
+  const asksTheSame = words.length === 1 && JSON.stringify(words) === JSON.stringify(terms);
+  if (asksTheSame) return [];
+  const index = await searchIndex(context.snapshot, words, selection, context.caller.scope);
+  const known = new Set(shown.map(({ id }) => id));
+  const ids = (await index.withAny(Math.max(RANKED, room + known.size))).filter((id) => !known.has(id));
+  const hits = (await readHits(context, ids, index.terms)).filter(({ evidence }) => hasAnyTerm(evidence));
+  return ranked(hits, index.terms, { titlesFirst: false }).slice(0, room);
+}
+
+/** A blob has no fields, so it passes no filter. */
+async function blobsNamed(
+  { snapshot }: ReadContext,
+  terms: Term[],
+  { filters, prefixes }: Selection,
+): Promise<BlobRow[]> {
+  if (terms.length === 0 || filters.length > 0) return [];
+  const cores = terms.flatMap(({ phrases }) => (phrases.length === 1 ? phrases.map(coreOf) : []));
+  return (await blobsWithTexts(snapshot, prefixes, cores.slice(0, MAX_TEXTS_IN_SQL))).filter(({ key }) =>
+    holdsTerms(key, terms),
+  );
 }

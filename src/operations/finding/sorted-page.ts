@@ -1,58 +1,61 @@
 import { SheafError } from '../../base/errors.js';
-import { scalarsOf } from '../../document/header/fields.js';
-import { compareText } from '../../document/header/ordering.js';
+import { compareText, naturalRank, rankOf } from '../../document/header/ordering.js';
 import { idOf, isDocumentKey, keyOfId } from '../../document/keys.js';
-import { DocumentText } from '../../document/reading.js';
 import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
-import { indexedField } from '../../store/index/values.js';
-import { type PageByField, type Placed, placedByField } from '../../store/queries/documents.js';
+import { indexRows } from '../../store/index/rows.js';
 import type { Selection } from '../../store/queries/filters.js';
-import { changeAt, firstVersionAfter, keysChangedAfter } from '../../store/queries/history.js';
+import { keysChangedAfter, versionAround } from '../../store/queries/history.js';
+import { lastPlace, type Placed, sortedDocuments, type SortedPage, type SortKey } from '../../store/queries/sorting.js';
+import { indexedNames, isHeadField } from '../../store/queries/values.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { cursorFor, pageSize, type PAGING, placeOf } from '../core/paging.js';
 import type { Parsed } from '../core/params.js';
 
 const EVERY_DOCUMENT: Selection = { filters: [], prefixes: [] };
 
-/** The order of documents by one field, as it is now or was at a revision. */
+/** The order of documents by some fields, as it is now or was at a revision. */
 class FieldOrder {
-  /** The place of a document without the field: after every rank. */
-  private readonly last: string;
   private readonly remembered = new Map<string, Placed>();
 
   constructor(
     private readonly snapshot: Snapshot,
-    private readonly field: string,
-    private readonly descending: boolean,
+    private readonly keys: readonly SortKey[],
     private readonly revision: number,
-  ) {
-    this.last = descending ? '0' : '9';
-  }
+  ) {}
 
-  readonly compare = (a: Placed, b: Placed): number =>
-    (this.descending ? -1 : 1) * compareText(a.place, b.place) || compareText(a.id, b.id);
+  readonly compare = (a: Placed, b: Placed): number => {
+    const byEachKey = this.keys.map(
+      ({ descending }, at) => (descending ? -1 : 1) * compareText(a.places[at] ?? '', b.places[at] ?? ''),
+    );
+    return byEachKey.find((order) => order !== 0) ?? compareText(a.id, b.id);
+  };
 
   /** The first documents of a selection, as the index places them. */
-  now(selection: Selection, page: Pick<PageByField, 'after' | 'limit' | 'only' | 'except'>): Promise<Placed[]> {
-    const { field, descending, last: missing } = this;
-    return placedByField(this.snapshot, selection, { field, descending, missing, ...page });
+  now(selection: Selection, page: SortedPage): Promise<Placed[]> {
+    return sortedDocuments(this.snapshot, selection, this.keys, page);
   }
 
   /** A document's place at the revision, or in its first version after it. */
   async earlier(id: string): Promise<Placed> {
-    const placed = this.remembered.get(id) ?? { id, place: (await this.earlierRank(keyOfId(id))) ?? this.last };
+    const placed = this.remembered.get(id) ?? { id, places: await this.earlierPlaces(id) };
     this.remembered.set(id, placed);
     return placed;
   }
 
-  private async earlierRank(key: string): Promise<string | undefined> {
-    const { snapshot, revision } = this;
-    const version =
-      (await changeAt(snapshot, key, revision))?.version ?? (await firstVersionAfter(snapshot, key, revision));
-    if (version === undefined || ((await snapshot.sizeOf(version)) ?? 0) > MAX_DOCUMENT_BYTES) return undefined;
-    const { fields } = new DocumentText(await snapshot.bytes({ key, version })).readHeader();
-    const values = scalarsOf(fields).filter(([name]) => name === this.field);
-    return values.map(([name, value]) => indexedField(name, value).rank).sort(compareText)[0];
+  private async earlierPlaces(id: string): Promise<string[]> {
+    const { snapshot } = this;
+    const state = await versionAround(snapshot, keyOfId(id), this.revision);
+    if (!state) return this.keys.map(lastPlace);
+    const isReadable = ((await snapshot.sizeOf(state.version)) ?? 0) <= MAX_DOCUMENT_BYTES;
+    const { fields } = indexRows([
+      { key: state.key, bytes: isReadable ? await snapshot.bytes(state) : null, sameBody: true },
+    ]);
+    return this.keys.map((key) => {
+      if (key.name === 'id') return naturalRank(id);
+      if (isHeadField(key.name)) return rankOf(key.name === '@actor' ? state.actor : state.timestamp);
+      const values = fields.filter(({ name, value }) => indexedNames(key.name).includes(name) && value !== '');
+      return values.map(({ rank }) => rank).sort(compareText)[0] ?? lastPlace(key);
+    });
   }
 }
 
@@ -69,7 +72,7 @@ async function changedSince(snapshot: Snapshot, revision: number): Promise<strin
 async function reordersRest(order: FieldOrder, changed: string[], end: Placed): Promise<boolean> {
   for (const now of await order.now(EVERY_DOCUMENT, { only: changed, limit: changed.length })) {
     const earlier = await order.earlier(now.id);
-    if (earlier.place !== now.place && [earlier, now].some((row) => order.compare(row, end) > 0)) return true;
+    if (order.compare(earlier, now) !== 0 && [earlier, now].some((row) => order.compare(row, end) > 0)) return true;
   }
   return false;
 }
@@ -79,16 +82,21 @@ async function reordersRest(order: FieldOrder, changed: string[], end: Placed): 
  * the cursor. The index gives that place for unchanged documents, and history for those that changed. The cursor's
  * revision moves up whenever that leaves the rest of the order as it is, so that each change is looked at once.
  */
-export async function pageByField(
+export async function pageByKeys(
   snapshot: Snapshot,
   selection: Selection,
-  input: Parsed<typeof PAGING> & { desc?: boolean },
-  field: string,
+  input: Parsed<typeof PAGING>,
+  keys: readonly SortKey[],
 ): Promise<{ rows: string[]; next_cursor: string | undefined }> {
   const size = pageSize(input);
-  const [place, id, revision] = placeOf<[string, string, number]>(input, '', '', snapshot.state.revision);
-  const after = id ? { id, place } : undefined;
-  const order = new FieldOrder(snapshot, field, input.desc === true, revision);
+  const [id, revision, ...places] = placeOf<[string, number, ...string[]]>(
+    input,
+    '',
+    snapshot.state.revision,
+    ...keys.map(() => ''),
+  );
+  const after = id ? { id, places } : undefined;
+  const order = new FieldOrder(snapshot, keys, revision);
   const changed = await changedSince(snapshot, revision);
   const rows = await order.now(selection, { except: changed, after, limit: size + 1 });
   if (changed.length > 0) {
@@ -102,6 +110,6 @@ export async function pageByField(
   const ids = rows.slice(0, size).map((row) => row.id);
   if (!end) return { rows: ids, next_cursor: undefined };
   const pinned = changed.length > 0 && (await reordersRest(order, changed, end));
-  const next_cursor = cursorFor(end.place, end.id, pinned ? revision : snapshot.state.revision);
+  const next_cursor = cursorFor(end.id, pinned ? revision : snapshot.state.revision, ...end.places);
   return { rows: ids, next_cursor };
 }

@@ -1,17 +1,17 @@
 import { mapValues } from '../../base/collections.js';
 import { SheafError } from '../../base/errors.js';
 import { isFolderPage } from '../../document/keys.js';
+import type { Reach } from '../../document/links/resolver.js';
 import { conflictsUnder } from '../../store/queries/conflicts.js';
 import { countSelected } from '../../store/queries/documents.js';
-import { staleDocuments, typelessDocuments, unlinkedDocuments } from '../../store/queries/health.js';
-import { unresolvedLinks } from '../../store/queries/links.js';
+import { linkHealth, malformedDocuments, staleDocuments, untypedDocuments } from '../../store/queries/health.js';
 import { countBlobs } from '../../store/queries/objects.js';
 import { defineRead } from '../core/operation.js';
 import { flag, integer } from '../core/params.js';
 
 export const status = defineRead({
   summary:
-    "Report the bundle's health: malformed and untyped documents, unresolved links, orphans, stale documents, conflicts",
+    "Report the bundle's health: malformed and untyped documents, unresolved links, missing pages, orphans, stale documents, conflicts",
   role: 'reader',
   params: {
     check: flag('Fail with CONFLICT on malformed documents, unresolved links or conflicts'),
@@ -19,13 +19,17 @@ export const status = defineRead({
   },
   scans: true,
   async run({ check, limit = 10 }, { snapshot, caller: { scope } }) {
-    const typeless = await typelessDocuments(snapshot, scope);
     const stale = await staleDocuments(snapshot, scope, Date.now());
+    const { broken, orphans } = await linkHealth(snapshot, scope);
+    const linksThatAre = (wanted: Reach['state']) =>
+      broken.filter(({ state }) => state === wanted).map(({ from, to }) => ({ from, to }));
     const found = {
-      malformed: typeless.filter(({ problem }) => problem !== null),
-      untyped: typeless.filter(({ id, problem }) => problem === null && !isFolderPage(id)).map(({ id }) => ({ id })),
-      unresolved_links: await unresolvedLinks(snapshot, scope),
-      orphans: (await unlinkedDocuments(snapshot, scope)).filter(({ id }) => !isFolderPage(id)),
+      malformed: await malformedDocuments(snapshot, scope),
+      untyped: (await untypedDocuments(snapshot, scope)).filter(({ id }) => !isFolderPage(id)),
+      unresolved_links: linksThatAre('unresolved'),
+      missing_pages: linksThatAre('missing_page'),
+      site_links: linksThatAre('site_link'),
+      orphans: orphans.filter((id) => !isFolderPage(id)).map((id) => ({ id })),
       stale: stale.map(({ id, stale_at }) => ({ id, stale_after: new Date(stale_at).toISOString() })),
       conflicts: await conflictsUnder(snapshot, scope),
     };

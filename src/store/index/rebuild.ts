@@ -1,14 +1,14 @@
 import { hasCode, SystemFailure } from '../../base/errors.js';
-import { documentHeads } from '../queries/objects.js';
+import { blobKeys, documentHeads } from '../queries/objects.js';
 import { DERIVED_TABLES } from '../schema.js';
 import type { Head, Snapshot } from '../snapshot.js';
 import type { Store } from '../store.js';
 import { type Indexer, loadForIndexing } from './indexer.js';
 import type { DocumentToIndex } from './rows.js';
-import { addToIndexes } from './tables.js';
+import { addToIndexes, indexBlobs } from './tables.js';
 
 /**
- * Indexes every document of a write transaction whose derived tables are empty, and returns their number.
+ * Indexes every object of a write transaction whose derived tables are empty, and returns the number of documents.
  * A damaged document is indexed as malformed, so that it keeps no other from being found.
  */
 export async function fillIndexes(
@@ -16,6 +16,7 @@ export async function fillIndexes(
   indexer: Indexer,
   onProgress?: (done: number, total: number) => void,
 ): Promise<number> {
+  await indexBlobs(database, await blobKeys(database));
   const documents = await documentHeads(database);
   const load = (head: Head) =>
     loadForIndexing(database, head).catch((error: unknown): DocumentToIndex => {

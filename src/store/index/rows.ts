@@ -1,13 +1,25 @@
 import { asBuffer } from '../../base/bytes.js';
-import { scalarsOf } from '../../document/header/fields.js';
-import { instantOf } from '../../document/header/ordering.js';
-import { idOf } from '../../document/keys.js';
-import { resolveLinks } from '../../document/markdown/links.js';
+import { momentOf } from '../../document/header/dates.js';
+import { getOwn, scalarsOf, type Value } from '../../document/header/fields.js';
+import { MAX_RANK_LENGTH, naturalRank } from '../../document/header/ordering.js';
+import { tagsIn } from '../../document/header/tags.js';
+import { fileName, idOf } from '../../document/keys.js';
+import { headerLinks } from '../../document/links/header-links.js';
+import { linksFrom, type WrittenLink } from '../../document/links/link.js';
 import { DocumentText, labelOf, type Reading } from '../../document/reading.js';
-import { indexText } from '../../document/search/words.js';
+import { documentWords, indexText, searchedValues } from '../../document/search/words.js';
 import type { SearchEntry } from '../backend.js';
 import type { Row } from '../schema.js';
-import { indexedField, indexedTarget, storable } from './values.js';
+import {
+  DERIVED_TITLE,
+  FIRST_BODY_LINK,
+  indexedField,
+  indexedName,
+  indexedTarget,
+  storable,
+  TAG,
+  tagRank,
+} from './values.js';
 
 /** Each item of a list repeats the list's name, so with no bound a small header could fill the index. */
 const MAX_INDEXED_NAME = 512;
@@ -18,7 +30,7 @@ export interface IndexRows {
   fields: Row<'fields'>[];
   links: Row<'links'>[];
   search: SearchEntry[];
-  /** The ids whose links were not read again, since their bodies are as they were. */
+  /** The ids whose bodies are as they were, so that `links` has only those of their headers. */
   keptLinks: string[];
 }
 
@@ -48,44 +60,60 @@ function addRows(rows: IndexRows, document: DocumentToIndex): void {
   const id = idOf(key);
   const { header, body } = completeReading(document);
   const fault = header.fault ?? body.fault;
-  const label = (name: string) => {
-    const text = labelOf(header.fields, name);
-    return text && storable(text);
-  };
-  const title = label('title');
+  const type = labelOf(header.fields, 'type');
+  const ownTitle = labelOf(header.fields, 'title');
+  const title = storable(ownTitle ?? body.heading ?? fileName(key));
   rows.documents.push({
     id,
     key,
-    // Malformed documents are looked for among those with no type.
-    type: fault ? null : label('type'),
+    name: indexedName(key),
+    rank: naturalRank(id),
+    type: type && storable(type),
     title,
     problem: fault ? storable(fault.message) : null,
-    stale_at: instantOf(label('stale_after') ?? '') ?? null,
+    stale_at: momentOf(labelOf(header.fields, 'stale_after') ?? '')?.instant ?? null,
+    prose_tags: body.tags.join(' '),
     frontmatter: JSON.stringify(header.fields),
   });
 
   const scalars = scalarsOf(header.fields);
-  const fields = scalars
-    .filter(([name]) => name.length <= MAX_INDEXED_NAME)
-    .map(([name, value]) => indexedField(name, value));
+  const tags = getOwn(header.fields, 'tags');
+  const values: typeof scalars = [
+    ...scalars.filter(([name]) => name !== 'tags' && name.length <= MAX_INDEXED_NAME),
+    ...tagsIn(tags).map((tag): [string, string] => ['tags', tag]),
+  ];
+  if (ownTitle === null) values.push([DERIVED_TITLE, title]);
+  const fields = [...values.map(([name, value]) => indexedField(name, value)), ...tagRows(tags, body.tags)];
   for (const field of new Map(fields.map((each) => [`${each.name}\0${each.value}`, each])).values())
     rows.fields.push({ id, ...field });
 
+  addLinks(rows, key, headerLinks(scalars), 0);
   if (sameBody) rows.keptLinks.push(id);
-  else if (body.links.length > 0) {
-    const first = rows.links.length;
-    for (const link of resolveLinks(key, body.links)) {
-      const { target, to_document } = indexedTarget(link.target);
-      rows.links.push({
-        source: id,
-        ordinal: rows.links.length - first,
-        target,
-        to_document,
-        text: storable(link.text),
-      });
-    }
-  }
+  else addLinks(rows, key, body.links, FIRST_BODY_LINK);
 
-  const values = scalars.filter(([name]) => name !== 'title').map(([, value]) => value);
-  rows.search.push({ id, title: indexText(title ?? ''), body: body.words, values: indexText(values.join('\n')) });
+  rows.search.push({ id, ...documentWords(id, title, searchedValues(scalars), body) });
+}
+
+/** One for each tag, whatever its letter case. */
+function tagRows(field: Value | undefined, inProse: readonly string[]): Omit<Row<'fields'>, 'id'>[] {
+  const spellings = new Map([...tagsIn(field), ...inProse].toReversed().map((tag) => [tagRank(tag), tag]));
+  // `tags: deep sea` is two tags to Jekyll and Hugo, and one to some people. A row with no value is found, and never listed.
+  if (typeof field === 'string' && !spellings.has(tagRank(field))) spellings.set(tagRank(field), '');
+  return Array.from(spellings, ([rank, tag]) => ({ name: TAG, value: storable(tag.slice(0, MAX_RANK_LENGTH)), rank }));
+}
+
+function addLinks(rows: IndexRows, key: string, written: readonly WrittenLink[], first: number): void {
+  if (written.length === 0) return;
+  const source = idOf(key);
+  let ordinal = first;
+  for (const link of linksFrom(key, written)) {
+    const { target, form, path } = indexedTarget(link);
+    const field = link.field === undefined ? null : storable(link.field.slice(0, MAX_INDEXED_NAME));
+    rows.links.push({ source, ordinal, target, form, path, text: storable(link.text), field });
+    ordinal++;
+  }
+}
+
+export function blobRow(key: string): Row<'blobs'> {
+  return { key, name: indexedName(key), words: indexText(key) };
 }

@@ -1,8 +1,10 @@
-import { addTo, slices } from '../../base/collections.js';
+import { groupBy, slices } from '../../base/collections.js';
 import { allDone } from '../../base/waiting.js';
-import type { Sql } from '../backend.js';
+import type { Queryable, Sql } from '../backend.js';
+import type { Row } from '../schema.js';
 import type { Snapshot } from '../snapshot.js';
-import type { IndexRows } from './rows.js';
+import { blobRow, type IndexRows } from './rows.js';
+import { FIRST_BODY_LINK } from './values.js';
 
 const IDS_PER_STATEMENT = 2000;
 const LINKS_PER_STATEMENT = 10_000;
@@ -27,17 +29,30 @@ export async function removeFromIndexes(
   }
 }
 
-/** The other links are replaced one by one, which writes nothing for those that are as they were. */
-async function removeSurplusLinks(sql: Sql, ids: readonly string[], { links }: IndexRows): Promise<void> {
-  const counts = new Map(ids.map((id) => [id, 0]));
-  for (const { source, ordinal } of links) if (counts.has(source)) counts.set(source, ordinal + 1);
-  const idsByCount = new Map<number, string[]>();
-  for (const [id, count] of counts) addTo(idsByCount, count, id);
+/** The links of headers, or of bodies. The others are replaced one by one, which writes nothing for those that are as they were. */
+async function removeSurplusLinks(
+  sql: Sql,
+  ids: readonly string[],
+  { links }: IndexRows,
+  first: number,
+): Promise<void> {
+  const end = first + FIRST_BODY_LINK;
+  const nextOrdinals = new Map(ids.map((id) => [id, first]));
+  for (const { source, ordinal } of links)
+    if (nextOrdinals.has(source) && ordinal >= first && ordinal < end) nextOrdinals.set(source, ordinal + 1);
   await allDone(
-    [...idsByCount].map(([count, sources]) =>
-      sql.run('DELETE FROM links WHERE source IN ? AND ordinal >= ?', [sources, count]),
+    Array.from(
+      groupBy(ids, (id) => nextOrdinals.get(id) ?? first),
+      ([next, sources]) =>
+        sql.run('DELETE FROM links WHERE source IN ? AND ordinal >= ? AND ordinal < ?', [sources, next, end]),
     ),
   );
+}
+
+type FieldSources = Pick<Row<'documents'>, 'id' | 'title' | 'prose_tags' | 'frontmatter'>;
+
+function giveSameFields(a: FieldSources, b: FieldSources | undefined): boolean {
+  return a.frontmatter === b?.frontmatter && a.title === b.title && a.prose_tags === b.prose_tags;
 }
 
 /** `replaced` names the documents that the indexes hold already. Most edits leave the fields or the links alone. */
@@ -49,20 +64,31 @@ export async function replaceInIndexes(
   const { sql } = database;
   const old = rows.documents.map(({ id }) => id).filter((id) => replaced.has(id));
   if (old.length === 0) return addToIndexes(database, rows);
-  const relinked = old.filter((id) => !rows.keptLinks.includes(id));
+  const withNewBody = old.filter((id) => !rows.keptLinks.includes(id));
   const [stored] = await Promise.all([
-    sql.all<{ id: string; frontmatter: string }>('SELECT id, frontmatter FROM documents WHERE id IN ?', [old]),
-    removeSurplusLinks(sql, relinked, rows),
+    sql.all<FieldSources>('SELECT id, title, prose_tags, frontmatter FROM documents WHERE id IN ?', [old]),
+    removeSurplusLinks(sql, withNewBody, rows, FIRST_BODY_LINK),
   ]);
-  const before = new Map(stored.map(({ id, frontmatter }) => [id, frontmatter]));
+  const before = new Map(stored.map((row) => [row.id, row]));
   const sameFields = new Set(
-    rows.documents.filter(({ id, frontmatter }) => before.get(id) === frontmatter).map(({ id }) => id),
+    rows.documents.filter((row) => giveSameFields(row, before.get(row.id))).map(({ id }) => id),
   );
   const withNewFields = old.filter((id) => !sameFields.has(id));
   await Promise.all([
     removeRows(sql, 'fields', 'id', withNewFields),
+    removeSurplusLinks(sql, withNewFields, rows, 0),
     addToIndexes(database, { ...rows, fields: rows.fields.filter(({ id }) => !sameFields.has(id)) }),
   ]);
+}
+
+/** A blob is indexed by its key alone. */
+export async function indexBlobs(
+  { sql }: Queryable,
+  added: readonly string[],
+  removed: readonly string[] = [],
+): Promise<void> {
+  for (const keys of slices(removed, IDS_PER_STATEMENT)) await removeRows(sql, 'blobs', 'key', keys);
+  for (const keys of slices(added, IDS_PER_STATEMENT)) await sql.upsert('blobs', keys.map(blobRow));
 }
 
 export async function addToIndexes({ backend, sql }: Snapshot, rows: IndexRows): Promise<void> {

@@ -1,6 +1,8 @@
 import { versionOf } from '../../base/digest.js';
 import { rankOf } from '../../document/header/ordering.js';
-import { isDocumentKey, MAX_KEY_BYTES, nameOf } from '../../document/keys.js';
+import { foldCase, idOf, MAX_KEY_BYTES } from '../../document/keys.js';
+import { linkName, type Target } from '../../document/links/link.js';
+import type { Row } from '../schema.js';
 
 // Keeps a row of `fields` within what a PostgreSQL index entry can hold.
 const MAX_LENGTH = 100;
@@ -8,6 +10,10 @@ const MAX_LENGTH = 100;
 /** Long text is held as its start and its digest, which still tells equal from unequal. */
 export function shortened(text: string): string {
   return text.length <= MAX_LENGTH ? text : text.slice(0, 20).toWellFormed() + versionOf(text);
+}
+
+export function isShortened(value: string): boolean {
+  return /sha256:[\da-f]{64}$/.test(value);
 }
 
 /** PostgreSQL holds neither NUL nor half a surrogate pair in text. */
@@ -20,11 +26,31 @@ export function indexedField(name: string, value: string): { name: string; value
   return { name: shortened(storable(name)), value: shortened(text), rank: rankOf(text) };
 }
 
-/** A link's target as the index holds it: the id of a document, or else a key. */
-export function indexedTarget(path: string): { target: string; to_document: number } {
-  const key = storable(path);
-  // What is cut here is too long to be a key either way.
-  if (Buffer.byteLength(key) > MAX_KEY_BYTES)
-    return { target: `${key.slice(0, 400).toWellFormed()}\\`, to_document: 0 };
-  return { target: nameOf(key), to_document: Number(isDocumentKey(key)) };
+/** Rows of `fields` that no header has: each tag, from the header or the prose, and the title of a document with no such field. */
+export const TAG = '\u0001tag';
+export const DERIVED_TITLE = '\u0001title';
+
+/** The rank of a tag's row. */
+export function tagRank(tag: string): string {
+  return shortened(foldCase(storable(tag)));
 }
+
+/** A `linkName` as the indexes hold it. */
+export function indexedName(path: string): string {
+  return shortened(storable(linkName(path)));
+}
+
+/** No id starts so. In `links`, it marks the targets that are names, whose links must be resolved when they are asked for. */
+export const NAME_MARK = '/';
+
+/** A link to a document's key is held by that id, and any other by its name, with its path. */
+export function indexedTarget({ form, path }: Target): Pick<Row<'links'>, 'target' | 'form' | 'path'> {
+  const stored = storable(path);
+  const isDirect = form === 'document' && Buffer.byteLength(stored) <= MAX_KEY_BYTES;
+  return isDirect
+    ? { target: idOf(stored), form, path: null }
+    : { target: NAME_MARK + indexedName(stored), form, path: stored };
+}
+
+/** The links of a header are numbered from 0, and those of a body from here, so that a patch can leave the body's alone. */
+export const FIRST_BODY_LINK = 1_000_000;

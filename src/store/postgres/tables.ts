@@ -19,10 +19,10 @@ const TEXT_COLUMNS = {
   pieces: ['bytes'],
   requests: ['outcome'],
   sync_pending: ['payload'],
-  documents: ['title', 'problem', 'frontmatter'],
+  documents: ['title', 'problem', 'prose_tags', 'frontmatter'],
   fields: ['value', 'rank'],
-  links: ['text'],
-  search: ['title', 'body', 'lexemes'],
+  links: ['path', 'text'],
+  search: ['title', 'body', 'parts', 'lexemes'],
 };
 
 /** Whoever makes a table, it belongs to the owner of `heads`, and whoever may use that one may use it. */

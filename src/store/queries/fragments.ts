@@ -36,3 +36,37 @@ export function countWhere(sql: Sql, table: string, conditions: readonly Fragmen
   const { text, parameters } = allOf(conditions);
   return countOf(sql, `${table} WHERE ${text}`, parameters);
 }
+
+export function contains(column: string, text: string): Fragment {
+  return fragment(`${column} LIKE ? ESCAPE '!'`, `%${text.replace(/[%_!]/g, '!$&')}%`);
+}
+
+/** Fragments one after another. */
+export function joined(parts: readonly Fragment[], separator = ' '): Fragment {
+  return {
+    text: parts.map(({ text }) => text).join(separator),
+    parameters: parts.flatMap(({ parameters }) => parameters),
+  };
+}
+
+/** Builds a fragment from a template in which other fragments stand. A plain string there is SQL, so users' text goes through `bound`. */
+export function compose(texts: TemplateStringsArray, ...parts: (Fragment | string)[]): Fragment {
+  const pieces = texts.flatMap((text, at) => [text, parts[at] ?? '']);
+  return joined(
+    pieces.map((piece) => (typeof piece === 'string' ? fragment(piece) : piece)),
+    '',
+  );
+}
+
+export function bound(parameter: Parameter): Fragment {
+  return fragment('?', parameter);
+}
+
+export function rowsOf<Result>(sql: Sql, { text, parameters }: Fragment): Promise<Result[]> {
+  return sql.all(text, parameters);
+}
+
+/** A single value is compared as such, so that an index gives its rows in their order. */
+export function among(column: string, values: readonly string[]): Fragment {
+  return values.length === 1 ? fragment(`${column} = ?`, ...values) : fragment(`${column} IN ?`, values);
+}

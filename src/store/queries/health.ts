@@ -1,21 +1,48 @@
+import { compareText } from '../../document/header/ordering.js';
+import { isDocumentKey } from '../../document/keys.js';
+import { isReached, type Reach } from '../../document/links/resolver.js';
 import type { Fragment, Queryable, Sql } from '../backend.js';
-import { allOf, fragment, startsWith } from './fragments.js';
+import { allOf, compose, fragment, rowsOf, startsWith } from './fragments.js';
+import { IS_DIRECT, linksByName } from './links.js';
 
 function documentsWhere<Columns>(sql: Sql, columns: string, scope: string, condition: Fragment, order = 'id') {
   const { text, parameters } = allOf([condition, ...startsWith('id', scope)]);
   return sql.all<Columns>(`SELECT ${columns} FROM documents WHERE ${text} ORDER BY ${order}`, parameters);
 }
 
-/** Here and below, only ids that start with `scope` count. One with a `problem` is malformed. */
-export function typelessDocuments({ sql }: Queryable, scope: string) {
-  return documentsWhere<{ id: string; problem: string | null }>(sql, 'id, problem', scope, fragment('type IS NULL'));
+/** Here and below, only ids that start with `scope` count. */
+export function malformedDocuments({ sql }: Queryable, scope: string) {
+  return documentsWhere<{ id: string; problem: string }>(sql, 'id, problem', scope, fragment('problem IS NOT NULL'));
 }
 
-/** Those that no other document links to. */
-export function unlinkedDocuments({ sql }: Queryable, scope: string) {
-  const inbound = allOf([fragment('target = id AND to_document = 1 AND source <> id'), ...startsWith('source', scope)]);
-  const hasNone = fragment(`NOT EXISTS (SELECT 1 FROM links WHERE ${inbound.text})`, ...inbound.parameters);
-  return documentsWhere<{ id: string }>(sql, 'id', scope, hasNone);
+/** Those that are malformed are left out. */
+export function untypedDocuments({ sql }: Queryable, scope: string) {
+  return documentsWhere<{ id: string }>(sql, 'id', scope, fragment('type IS NULL AND problem IS NULL'));
+}
+
+/** The links that reach nothing, by what they ask for, and the documents that no other links to. */
+export async function linkHealth(database: Queryable, scope: string) {
+  const { sql } = database;
+  const inbound = allOf([fragment('target = id AND source <> id'), ...startsWith('source', scope)]);
+  const hasNone = compose`NOT EXISTS (SELECT 1 FROM links WHERE ${inbound})`;
+  const orphans = new Set((await documentsWhere<{ id: string }>(sql, 'id', scope, hasNone)).map(({ id }) => id));
+
+  const direct = allOf([IS_DIRECT, ...startsWith('target', scope)]);
+  const missing = compose`SELECT target FROM (SELECT DISTINCT target FROM links WHERE ${direct}) AS targets
+    WHERE NOT EXISTS (SELECT 1 FROM documents WHERE id = target)`;
+  const broken = await rowsOf<{ from: string; to: string; state: Reach['state'] }>(
+    sql,
+    compose`SELECT source AS "from", target AS "to", 'unresolved' AS state FROM links
+      WHERE ${allOf([compose`target IN (${missing})`, ...startsWith('source', scope)])}`,
+  );
+  for await (const links of linksByName(database, { scope })) {
+    for (const { from, to, reach } of links) {
+      if (!isReached(reach)) broken.push({ from, to, state: reach.state });
+      else if (from !== to && isDocumentKey(reach.to)) orphans.delete(to);
+    }
+  }
+  broken.sort((a, b) => compareText(a.to, b.to) || compareText(a.from, b.from));
+  return { broken, orphans: [...orphans] };
 }
 
 export function staleDocuments({ sql }: Queryable, scope: string, now: number) {

@@ -110,16 +110,14 @@ export async function versionsOfKey({ sql }: Queryable, key: string): Promise<st
   return rows.map(({ version }) => version);
 }
 
-export async function firstVersionAfter(
-  { sql }: Queryable,
-  key: string,
-  revision: number,
-): Promise<string | undefined> {
-  const row = await sql.get<{ version: string }>(
-    'SELECT version FROM history WHERE key IN ? AND revision > ? AND version IS NOT NULL ORDER BY revision LIMIT 1',
-    [spellingsOf(key), revision],
+/** What a key held at a revision or, if nothing, first held after it. */
+export async function versionAround(database: Queryable, key: string, revision: number) {
+  const standing = await changeAt(database, key, revision);
+  return database.sql.get<{ key: string; version: string; timestamp: string; actor: string }>(
+    `SELECT key, version, timestamp, ${ACTOR_COLUMN} FROM ${WITH_REVISIONS}
+     WHERE key IN ? AND h.revision >= ? AND version IS NOT NULL ORDER BY h.revision LIMIT 1`,
+    [spellingsOf(key), standing?.revision ?? revision],
   );
-  return row?.version;
 }
 
 export async function keysChangedAfter({ sql }: Queryable, revision: number): Promise<string[]> {

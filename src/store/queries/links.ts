@@ -1,16 +1,20 @@
-import { idOf, isDocumentKey } from '../../document/keys.js';
-import type { Fragment, Queryable, Sql } from '../backend.js';
-import { indexedTarget } from '../index/values.js';
+import { slices } from '../../base/collections.js';
+import { idOf, isDocumentKey, keyOfId, nameOf, sameObject } from '../../document/keys.js';
+import type { Target } from '../../document/links/link.js';
+import { isReached, type Reach, type Sought } from '../../document/links/resolver.js';
+import type { Fragment, Queryable } from '../backend.js';
+import { indexedName, NAME_MARK } from '../index/values.js';
 import type { Row } from '../schema.js';
-import { allOf, anyOf, countWhere, fragment, startsWith } from './fragments.js';
+import { allOf, among, anyOf, bound, compose, countWhere, fragment, rowsOf, startsWith } from './fragments.js';
+import { linkResolver } from './keys.js';
 
-/** `target` is the id of a document, or else the key of a blob or a folder. */
-export type LinkRow = Row<'links'>;
+const ROWS_AT_ONCE = 20_000;
 
-/** A condition on `links`. A link to a folder resolves if the folder holds anything. */
-const UNRESOLVED = `CASE WHEN to_document = 1 THEN NOT EXISTS (SELECT 1 FROM documents WHERE id = target)
-  ELSE NOT EXISTS (SELECT 1 FROM heads WHERE key = target)
-    AND NOT EXISTS (SELECT 1 FROM heads WHERE key > rtrim(target, '/') || '/' AND key < rtrim(target, '/') || '0') END`;
+type LinkRow = Row<'links'>;
+
+/** Conditions on `links`. What a direct link reaches is known from its row. The others must be resolved. */
+const IS_BY_NAME = fragment(`target >= '${NAME_MARK}' AND target < '0'`);
+export const IS_DIRECT = fragment(`target < '${NAME_MARK}' OR target >= '0'`);
 
 /** One end of the links that are wanted: everything under a prefix, or these very keys. */
 export type LinkEnd = { prefix: string } | { keys: readonly string[] };
@@ -22,87 +26,138 @@ export interface LinkSelection {
   scope: string;
 }
 
-function sourceIs(end: LinkEnd): Fragment[] {
-  if ('prefix' in end) return startsWith('source', end.prefix);
-  return [anyOf(end.keys.filter(isDocumentKey).map((key) => fragment('source = ?', idOf(key))))];
+export interface ResolvedLink {
+  from: string;
+  ordinal: number;
+  /** A document's id, or what else the link reaches or asks for. */
+  to: string;
+  text: string;
+  field: string | null;
+  /** A direct link counts as reaching its document, unless the caller has asked for a check. */
+  reach: Reach;
 }
 
-function targetIs(end: LinkEnd): Fragment[] {
-  if ('prefix' in end) return startsWith('target', end.prefix);
-  const targets = end.keys.map(indexedTarget);
-  return [
-    anyOf(targets.map(({ target, to_document }) => fragment('target = ? AND to_document = ?', target, to_document))),
-  ];
+export function soughtBy({ source, target, form, path }: LinkRow): Sought {
+  return { source: keyOfId(source), form: form as Target['form'], path: path ?? keyOfId(target) };
 }
 
-function conditionsOf({ from, to, scope }: LinkSelection): Fragment[] {
-  return [
-    ...(from ? sourceIs(from) : []),
-    ...(to ? targetIs(to) : []),
-    ...startsWith('source', scope),
-    ...startsWith('target', scope),
-  ];
+function fromSources({ from, scope }: LinkSelection): Fragment[] {
+  if (!from) return startsWith('source', scope);
+  const own =
+    'prefix' in from ? startsWith('source', from.prefix) : [among('source', from.keys.filter(isDocumentKey).map(idOf))];
+  return [...own, ...startsWith('source', scope)];
 }
 
-export function countLinks({ sql }: Queryable, selection: LinkSelection): Promise<number> {
-  return countWhere(sql, 'links', conditionsOf(selection));
+function directTo({ to, scope }: LinkSelection): Fragment {
+  if (to && 'keys' in to)
+    return allOf([among('target', to.keys.filter(isDocumentKey).map(idOf)), ...startsWith('target', scope)]);
+  const ranges = startsWith('target', to?.prefix, scope);
+  return allOf(ranges.length > 0 ? ranges : [IS_DIRECT]);
 }
 
-export interface PageOfLinks {
-  after?: Pick<LinkRow, 'source' | 'ordinal'>;
+/** Those that may turn out to lead there. */
+function byNameTo({ to }: LinkSelection): Fragment {
+  return to && 'keys' in to ? among('target', [...new Set(to.keys.map(nameTarget))]) : IS_BY_NAME;
+}
+
+function nameTarget(path: string): string {
+  return NAME_MARK + indexedName(path);
+}
+
+function isWanted({ to: end, scope }: LinkSelection, { to, reach }: ResolvedLink, { form }: LinkRow): boolean {
+  // A name that reaches nothing is in no folder, and says only what its own document does.
+  const isOnlyName = (form === 'wiki' || form === 'embed') && !isReached(reach);
+  if (!isOnlyName && !to.startsWith(scope)) return false;
+  if (!end) return true;
+  return 'prefix' in end ? to.startsWith(end.prefix) : end.keys.some((key) => sameObject(key, reach.to));
+}
+
+export interface LinkPage {
+  after?: { from: string; ordinal: number };
   offset?: number;
   limit: number;
+  /** Look for the documents that direct links lead to. */
+  checked?: boolean;
 }
 
-function selectLinks<Columns>(
-  sql: Sql,
-  columns: string,
+/** Groups of the links whose rows meet a condition, by source and then as they stand in it. */
+async function* resolvedLinks(
+  database: Queryable,
   selection: LinkSelection,
-  { after, offset = 0, limit }: PageOfLinks,
-) {
-  const past = after ? [fragment('(source, ordinal) > (?, ?)', after.source, after.ordinal)] : [];
-  const { text, parameters } = allOf([...conditionsOf(selection), ...past]);
-  return sql.all<Columns>(`SELECT ${columns} FROM links WHERE ${text} ORDER BY source, ordinal LIMIT ? OFFSET ?`, [
-    ...parameters,
-    limit,
-    offset,
-  ]);
+  condition: Fragment,
+  page: LinkPage,
+): AsyncGenerator<ResolvedLink[]> {
+  const resolver = linkResolver(database, selection.scope);
+  const isTrusted = ({ path }: LinkRow) => path === null && !page.checked;
+  let { after } = page;
+  for (let size = Math.min(page.limit, ROWS_AT_ONCE); ; size = ROWS_AT_ONCE) {
+    const past = after ? [fragment('(source, ordinal) > (?, ?)', after.from, after.ordinal)] : [];
+    const where = allOf([condition, ...fromSources(selection), ...past]);
+    const rows = await rowsOf<LinkRow>(
+      database.sql,
+      compose`SELECT * FROM links WHERE ${where} ORDER BY source, ordinal LIMIT ${bound(size)}`,
+    );
+    await resolver.load(rows.filter((row) => !isTrusted(row)).map(soughtBy));
+    yield rows.flatMap((row) => {
+      const reach: Reach | undefined = isTrusted(row)
+        ? { to: keyOfId(row.target), state: 'object' }
+        : resolver.reach(soughtBy(row));
+      if (!reach) return [];
+      const link = {
+        from: row.source,
+        ordinal: row.ordinal,
+        to: nameOf(reach.to),
+        text: row.text,
+        field: row.field,
+        reach,
+      };
+      return isWanted(selection, link, row) ? link : [];
+    });
+    const last = rows.at(size - 1);
+    if (!last) return;
+    after = { from: last.source, ordinal: last.ordinal };
+  }
 }
 
-/** By source, and then as they stand in it. */
-export function findLinks({ sql }: Queryable, selection: LinkSelection, page: PageOfLinks): Promise<LinkRow[]> {
-  return selectLinks(sql, '*', selection, page);
+/** Those that are not direct. */
+export function linksByName(database: Queryable, selection: LinkSelection, only: Fragment[] = []) {
+  return resolvedLinks(database, selection, allOf([byNameTo(selection), ...only]), { limit: ROWS_AT_ONCE });
 }
 
-/** The same, each with whether its target is missing. */
-export function findCheckedLinks({ sql }: Queryable, selection: LinkSelection, page: PageOfLinks) {
-  return selectLinks<LinkRow & { unresolved: boolean | number }>(
-    sql,
-    `*, ${UNRESOLVED} AS unresolved`,
-    selection,
-    page,
-  );
+export async function findLinks(
+  database: Queryable,
+  selection: LinkSelection,
+  page: LinkPage,
+): Promise<ResolvedLink[]> {
+  const { offset = 0, limit } = page;
+  const condition = selection.to ? anyOf([directTo(selection), byNameTo(selection)]) : allOf([]);
+  const found: ResolvedLink[] = [];
+  for await (const links of resolvedLinks(database, selection, condition, { ...page, limit: offset + limit })) {
+    for (const link of links) found.push(link);
+    if (found.length >= offset + limit) break;
+  }
+  return found.slice(offset, offset + limit);
 }
 
-/** The ids of the other documents under a prefix that link to a key. */
-export async function documentsLinkingTo({ sql }: Queryable, key: string, prefix: string): Promise<string[]> {
-  const { text, parameters } = allOf([
-    ...targetIs({ keys: [key] }),
-    fragment('source <> ?', idOf(key)),
-    ...startsWith('source', prefix),
-  ]);
-  const rows = await sql.all<{ source: string }>(
-    `SELECT DISTINCT source FROM links WHERE ${text} ORDER BY 1`,
-    parameters,
-  );
-  return rows.map(({ source }) => source);
+export async function countLinks(database: Queryable, selection: LinkSelection): Promise<number> {
+  // A wikilink is a link whatever it reaches, so only a question about its end needs it resolved.
+  const isWikilink = "form IN ('wiki', 'embed')";
+  const certain = selection.to ? directTo(selection) : anyOf([directTo(selection), fragment(isWikilink)]);
+  let count = await countWhere(database.sql, 'links', [certain, ...fromSources(selection)]);
+  const others = selection.to ? [] : [fragment(`NOT ${isWikilink}`)];
+  for await (const links of linksByName(database, selection, others)) count += links.length;
+  return count;
 }
 
-export function unresolvedLinks({ sql }: Queryable, scope: string): Promise<{ from: string; to: string }[]> {
-  const { text, parameters } = allOf(conditionsOf({ scope }));
-  const missing = `SELECT target, to_document FROM (SELECT DISTINCT target, to_document FROM links) AS targets WHERE ${UNRESOLVED}`;
-  return sql.all(
-    `SELECT source AS "from", target AS "to" FROM links WHERE (target, to_document) IN (${missing}) AND ${text} ORDER BY target, source`,
-    parameters,
-  );
+/** The rows of the links, in documents under `scope`, that could reach any of these keys or folders. */
+export async function linksThatMayReach(
+  { sql }: Queryable,
+  paths: readonly string[],
+  scope: string,
+): Promise<LinkRow[]> {
+  const targets = new Set([...paths.filter(isDocumentKey).map(idOf), ...paths.map(nameTarget)]);
+  const groups = [];
+  for (const some of slices([...targets], ROWS_AT_ONCE))
+    groups.push(await sql.all<LinkRow>('SELECT * FROM links WHERE target IN ?', [some]));
+  return groups.flat().filter(({ source }) => source.startsWith(scope));
 }

@@ -2,7 +2,7 @@ import { ROSTER_KEY } from '../../document/keys.js';
 import type { Fragment, Queryable } from '../backend.js';
 import { IS_NO_DOCUMENT } from '../schema.js';
 import type { Head } from '../snapshot.js';
-import { allOf, countWhere, fragment, startsWith } from './fragments.js';
+import { allOf, contains, countWhere, fragment, startsWith } from './fragments.js';
 
 const NOT_THE_ROSTER = fragment('key <> ?', ROSTER_KEY);
 
@@ -50,4 +50,30 @@ export function countObjects({ sql }: Queryable): Promise<number> {
 
 export function documentHeads({ sql }: Queryable): Promise<Head[]> {
   return sql.all(`SELECT * FROM heads WHERE NOT (${IS_NO_DOCUMENT}) ORDER BY key`);
+}
+
+export async function blobKeys({ sql }: Queryable): Promise<string[]> {
+  const { text, parameters } = allOf(blobsUnder([]));
+  return (await sql.all<{ key: string }>(`SELECT key FROM heads WHERE ${text}`, parameters)).map(({ key }) => key);
+}
+
+/** The blobs whose keys' words have each of these texts, by key. */
+export function blobsWithTexts(
+  { sql }: Queryable,
+  prefixes: readonly (string | undefined)[],
+  texts: readonly string[],
+): Promise<BlobRow[]> {
+  const { text, parameters } = allOf([
+    ...startsWith('b.key', ...prefixes),
+    ...texts.map((each) => contains('words', each)),
+  ]);
+  return sql.all(
+    `SELECT b.key, size AS size_bytes, content_type, version FROM blobs AS b CROSS JOIN heads AS h WHERE h.key = b.key AND ${text} ORDER BY b.key`,
+    parameters,
+  );
+}
+
+export function headsUnder({ sql }: Queryable, folder: string): Promise<Head[]> {
+  const { text, parameters } = allOf([NOT_THE_ROSTER, ...startsWith('key', folder)]);
+  return sql.all(`SELECT * FROM heads WHERE ${text} ORDER BY key`, parameters);
 }

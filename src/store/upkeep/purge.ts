@@ -1,9 +1,7 @@
 import { spellingsOf } from '../../document/keys.js';
-import type { Sql } from '../../store/backend.js';
-import { countOf } from '../../store/queries/fragments.js';
-import { lastMove } from '../../store/queries/history.js';
-import type { Queryable } from '../backend.js';
-import type { HistoryEntry } from '../queries/history.js';
+import type { Queryable, Sql } from '../backend.js';
+import { countOf } from '../queries/fragments.js';
+import { type HistoryEntry, lastMove } from '../queries/history.js';
 import { readSettings } from '../queries/settings.js';
 import type { Transaction } from '../write/transaction.js';
 

@@ -4,7 +4,7 @@ import type { Queryable, Sql } from '../backend.js';
 import { type Indexer, loadForIndexing } from '../index/indexer.js';
 import type { IndexRows } from '../index/rows.js';
 import { countOf } from '../queries/fragments.js';
-import { documentHeads } from '../queries/objects.js';
+import { blobKeys, documentHeads } from '../queries/objects.js';
 import { IS_NO_DOCUMENT } from '../schema.js';
 import type { Snapshot } from '../snapshot.js';
 
@@ -130,7 +130,10 @@ async function strayIndexRows({ sql, backend }: Snapshot): Promise<Problem[]> {
      EXCEPT SELECT id FROM documents AS d JOIN heads AS h ON h.key = d.key`,
   );
   const surplus = (await backend.search.size(sql)) > (await countOf(sql, `heads WHERE NOT (${IS_NO_DOCUMENT})`));
+  const indexed = new Set((await sql.all<{ key: string }>('SELECT key FROM blobs')).map(({ key }) => key));
+  const unindexed = (await blobKeys({ sql })).filter((key) => !indexed.delete(key));
   return [
+    ...[...unindexed, ...indexed].map((key) => indexProblem(key, 'the index of names does not match the blobs')),
     ...stray.map(({ id }) => indexProblem(keyOfId(id), 'the indexes hold a document that does not exist')),
     ...(surplus ? [indexProblem(null, 'the search index holds more documents than exist')] : []),
   ];

@@ -1,9 +1,9 @@
 import { addTo, slices } from '../../base/collections.js';
 import { allDone } from '../../base/waiting.js';
-import { idOf, isDocumentKey } from '../../document/keys.js';
+import { idOf, isDocumentKey, ROSTER_KEY } from '../../document/keys.js';
 import type { Queryable } from '../backend.js';
 import { groupsOf, type Indexer, loadForIndexing } from '../index/indexer.js';
-import { removeFromIndexes, replaceInIndexes } from '../index/tables.js';
+import { indexBlobs, removeFromIndexes, replaceInIndexes } from '../index/tables.js';
 import { LEAST_BYTES_FOR_DIFFERENCE, type Row, type TableName } from '../schema.js';
 import type { Head, Snapshot } from '../snapshot.js';
 import type { Content } from './staging.js';
@@ -54,6 +54,7 @@ export async function writeEffects(
     first,
     removeFromIndexes(database, removed, replaced),
     writeHeads(database, changes),
+    indexNewBlobKeys(database, changes),
     writeContents(database, contents),
     ...[...tables].map(([table, lists]) => writeRows(database, table, lists.flat())),
   ]);
@@ -73,6 +74,17 @@ function indexWork(changes: readonly HeadChange[]) {
     if (after) documents.push({ before, after, size: after.size });
   }
   return { documents, replaced, removed };
+}
+
+function indexNewBlobKeys(database: Queryable, changes: readonly HeadChange[]): Promise<void> {
+  const blobs = changes.filter(
+    ({ fold, before, after }) => !isDocumentKey(fold) && fold !== ROSTER_KEY && before?.key !== after?.key,
+  );
+  return indexBlobs(
+    database,
+    blobs.flatMap(({ after }) => after?.key ?? []),
+    blobs.flatMap(({ before }) => before?.key ?? []),
+  );
 }
 
 async function writeHeads({ sql }: Queryable, changes: readonly HeadChange[]): Promise<void> {

@@ -37,6 +37,7 @@ export interface Offer {
   content: Content;
   /** False where the key held it already. */
   isChange: boolean;
+  replaces: Head | undefined;
 }
 
 /** The one write path. All that a request changes through it becomes one revision. */
@@ -89,7 +90,7 @@ export class Transaction extends Snapshot {
     const { version, size } = content;
     const holdsIt = (head: Head | undefined) => head?.version === version && head.content_type === contentType;
     const storedKey = current?.key ?? key;
-    this.offers.push({ key: storedKey, content, isChange: !holdsIt(current) });
+    this.offers.push({ key: storedKey, content, isChange: !holdsIt(current), replaces: current });
     this.buffer.addContent(content);
     if (current && holdsIt(current)) return current;
     if (size >= LEAST_BYTES_FOR_DIFFERENCE) await this.keepWhole({ ...content, key });

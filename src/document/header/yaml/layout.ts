@@ -1,4 +1,5 @@
 import { type CST, isMap, isScalar, isSeq, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
+import { lineEnd, lineStart } from '../../text.js';
 
 export type Collection = YAMLMap.Parsed | YAMLSeq.Parsed;
 
@@ -54,12 +55,11 @@ export class HeaderOffsets {
   }
 
   lineStart(offset: number): number {
-    return offset === 0 ? 0 : this.source.lastIndexOf('\n', offset - 1) + 1;
+    return lineStart(this.source, offset);
   }
 
-  /** The start of the next line. */
   lineEnd(offset: number): number {
-    return this.source.indexOf('\n', offset) + 1 || this.source.length;
+    return lineEnd(this.source, offset);
   }
 
   /** Where the spaces and tabs that end at an offset begin. */

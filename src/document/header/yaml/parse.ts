@@ -10,28 +10,19 @@ import {
   type Scalar,
   type YAMLMap,
 } from 'yaml';
-import { overLimit, type SheafError, usage } from '../../base/errors.js';
-import { type Fields, isFields, MAX_DEPTH, setOwn, type Value } from './fields.js';
-import { type Sections, splitSections } from './sections.js';
+import type { SheafError } from '../../../base/errors.js';
+import { type Fields, isFields, MAX_DEPTH, setOwn, type Value } from '../fields.js';
+import { checkedCopy, headerOver, MAX_NODES, tooDeep, tooManyNodes } from '../limits.js';
+import { syntaxFault } from '../syntax.js';
+import { yamlNumber } from './spelling.js';
 
-const MAX_HEADER_BYTES = 256 * 1024;
 const SMALL_HEADER = 4096;
-const MAX_NODES = 10_000;
 const MAX_EXPANDED_CHARACTERS = 4 * 1024 * 1024;
 
-export interface Header {
+export interface YamlHeader {
   /** The syntax tree, whose offsets count from the start of the header. Null where it holds only comments. */
   root: YAMLMap.Parsed | null;
   fields: Fields;
-}
-
-export interface ParsedDocument extends Sections {
-  fields: Fields;
-}
-
-export function parseText(text: string): ParsedDocument {
-  const sections = splitSections(text);
-  return { ...sections, fields: parseHeader(sections.header).fields };
 }
 
 /** Counts tokens, which is much quicker than building the tree of a header that is far past a limit. */
@@ -49,13 +40,11 @@ function checkTokens(source: string): void {
   }
 }
 
-export function parseHeader(slice: string): Header {
+export function parseYaml(slice: string): YamlHeader {
   if (slice === '') return { root: null, fields: {} };
-  if (Buffer.byteLength(slice) > MAX_HEADER_BYTES) throw headerOver('256 KiB', 'frontmatter_bytes', MAX_HEADER_BYTES);
-  // Each value that is cut from a slice would keep the whole document in memory.
-  const source = Buffer.from(slice, 'utf16le').toString('utf16le');
+  const source = checkedCopy(slice);
   if (source.length > SMALL_HEADER) checkTokens(source);
-  const { contents: root, errors } = parseYaml(source);
+  const { contents: root, errors } = parseTree(source);
   if (errors.some(({ code }) => code === 'RESOURCE_EXHAUSTION')) throw tooDeep();
   if (errors[0]) throw broken(source, errors[0].pos[0], errors[0].message);
   if (root === null) return { root, fields: {} };
@@ -63,7 +52,7 @@ export function parseHeader(slice: string): Header {
   return { root, fields: new Expansion(source).map(root, 1) };
 }
 
-function parseYaml(source: string) {
+function parseTree(source: string) {
   // The parser makes an Error of every fault, and a header can have 100,000 of them.
   const { stackTraceLimit } = Error;
   Error.stackTraceLimit = 0;
@@ -148,33 +137,25 @@ class Expansion {
 
   private scalar({ value, source }: Scalar.Parsed): Value {
     this.counted(source);
-    if (typeof value === 'number') return Number.isFinite(value) && String(value) === source ? value : source;
+    if (typeof value === 'number')
+      return Number.isFinite(value) && (String(value) === source || yamlNumber(value) === source) ? value : source;
     if (typeof value === 'string') return value.toWellFormed();
     return typeof value === 'boolean' ? value : null;
   }
 }
 
 function broken(source: string, offset: number, cause: string): SheafError {
-  // The header starts on line 2, and a fault at its very end belongs to its last line.
-  const line = source.slice(0, Math.min(offset, source.length - 1)).split('\n').length + 1;
-  return usage(`the frontmatter is not valid YAML on line ${line}: ${cause}${adviceFor(source, cause)}`, {
-    details: { line },
-  });
+  return syntaxFault('YAML', source, offset, `${cause}; ${adviceFor(source, cause)}`);
 }
+
+const ADVICE: [cause: RegExp, advice: string][] = [
+  [/compact mappings/, 'put quotes around a value that has a colon'],
+  [/cannot start with|has no anchor/, 'put quotes around that value'],
+  [/is given twice/, 'remove one of them'],
+  [/\bTabs?\b/, 'indent with spaces'],
+];
 
 function adviceFor(source: string, cause: string): string {
-  if (/(?:^ *-?|:)\u00a0/m.test(source)) return '; it has a no-break space (U+00A0) where YAML needs a plain one';
-  return /compact mappings/.test(cause) ? '; put quotes around a value that has a colon' : '';
-}
-
-function headerOver(size: string, limit: string, max: number): SheafError {
-  return overLimit(`the frontmatter is over the limit of ${size}`, limit, max);
-}
-
-function tooManyNodes(): SheafError {
-  return headerOver('10,000 nodes', 'frontmatter_nodes', MAX_NODES);
-}
-
-function tooDeep(): SheafError {
-  return headerOver('64 levels of nesting', 'frontmatter_depth', MAX_DEPTH);
+  if (/(?:^ *-?|:)\u00a0/m.test(source)) return 'it has a no-break space (U+00A0) where YAML needs a plain one';
+  return ADVICE.find(([pattern]) => pattern.test(cause))?.[1] ?? 'check its indentation, quotes and brackets';
 }

@@ -1,10 +1,11 @@
 import { stringify } from 'yaml';
-import { isFields, type Value } from './fields.js';
+import { isStandardDate } from '../dates.js';
+import { isFields, type Value } from '../fields.js';
+import { doubleQuoted, needsEscapes } from '../quoting.js';
 
 const MAX_PLAIN_LENGTH = 4096;
-const ISO_DATE = /^\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)?)?$/;
-// eslint-disable-next-line no-control-regex
-const UNPRINTABLE = /[\u0000-\u001f\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
+/** A merge key, a default value, and what looks like a date, which PyYAML fails on where it is none. */
+const MARKS_IN_YAML_1_1 = /^(?:<<|=|\d{4}-\d\d?-\d\d?(?:[Tt ].*)?)$/;
 
 /** A value as YAML on one line, so that it fits at any indentation. `inFlow` is for a place inside `[]` or `{}`. */
 export function inlineYaml(value: Value, inFlow: boolean): string {
@@ -13,9 +14,10 @@ export function inlineYaml(value: Value, inFlow: boolean): string {
     const pairs = Object.entries(value).map(([name, item]) => inlinePair(name, item, true));
     return pairs.length === 0 ? '{}' : `{ ${pairs.join(', ')} }`;
   }
-  if (typeof value !== 'string' || ISO_DATE.test(value)) return String(value);
+  if (typeof value === 'number') return yamlNumber(value);
+  if (typeof value !== 'string' || isStandardDate(value)) return String(value);
   if (value.length > MAX_PLAIN_LENGTH) return doubleQuoted(value);
-  if (value.search(UNPRINTABLE) >= 0 || value === '<<' || (inFlow && /[,[\]{}]/.test(value)))
+  if (needsEscapes(value) || MARKS_IN_YAML_1_1.test(value) || (inFlow && /[,[\]{}?:]/.test(value)))
     return doubleQuoted(value);
   // Quoted where YAML 1.1 readers would see no text either, as in `no` and `12:30`.
   const plain = stringify(value, { compat: 'yaml-1.1', lineWidth: 0 }) === `${value}\n`;
@@ -28,9 +30,10 @@ export function inlinePair(name: string, value: Value, inFlow: boolean): string 
 
 /** Single quotes have no escapes, so text that needs one gets double quotes. */
 export function singleQuoted(text: string): string {
-  return text.search(UNPRINTABLE) < 0 ? `'${text.replaceAll("'", "''")}'` : doubleQuoted(text);
+  return needsEscapes(text) ? doubleQuoted(text) : `'${text.replaceAll("'", "''")}'`;
 }
 
-export function doubleQuoted(text: string): string {
-  return JSON.stringify(text).replace(UNPRINTABLE, (raw) => `\\u${raw.charCodeAt(0).toString(16).padStart(4, '0')}`);
+/** YAML 1.1 takes `1e-7` for text, and needs `1.0e-7`. */
+export function yamlNumber(number: number): string {
+  return String(number).replace(/^(-?\d)e/, '$1.0e');
 }

@@ -1,0 +1,84 @@
+import { atMostOne, invalid } from '../operations/core/params.js';
+import { namesIn } from '../operations/finding/columns.js';
+import type { OperationName } from '../operations/table.js';
+import { toon } from '../output/format.js';
+import { formatRows, type ListedRow, ROW_FORMATS, type RowFormat } from '../output/rows.js';
+import type { Outcome } from '../protocol/envelope.js';
+import { type Command, type CommandAdditions, commandFor, type Flag } from './command.js';
+import type { Invocation } from './invocation.js';
+import { isTerminal, print, STDERR, STDOUT, type Terminal } from './terminal.js';
+
+/** Where a receipt has its rows. */
+export interface Listing {
+  name: string;
+  /** Those of a listing with no rows. The first is what `--format ids` prints. */
+  columns: readonly string[];
+}
+
+export const FORMAT_FLAG: Flag = {
+  form: 'text',
+  about: 'Print the rows alone, with no receipt',
+  choices: ROW_FORMATS,
+};
+
+/** A pipe would drop the notice of a cut, so on the command line these listings have no page unless one is asked for. */
+export const ALL_ROWS_FLAG: Flag = { form: 'integer', about: 'The most rows to return; by default all' };
+
+export function isRowFormat(format: unknown): format is RowFormat {
+  return ROW_FORMATS.some((each) => each === format);
+}
+
+/** Runs a listing, and prints its rows where `--format` asks for them. */
+export async function runListing(
+  invocation: Invocation,
+  operation: OperationName,
+  { format, ...input }: { format?: string; limit?: unknown; fields?: string | readonly string[] },
+  listing: Listing,
+): Promise<Outcome | number> {
+  if (format !== undefined && !isRowFormat(format)) throw invalid('format', `one of ${ROW_FORMATS.join(', ')}`);
+  if (format !== undefined)
+    for (const other of ['json', 'envelope']) atMostOne({ format, [other]: invocation.has(other) }, 'format', other);
+  const outcome = await invocation.executor().run(operation, input, invocation.trace);
+  if (format === undefined) return outcome;
+  const result = outcome.result as Partial<Record<string, ListedRow[]>> & { count?: number };
+  const rows = result[listing.name] ?? [];
+  const columns = [...listing.columns, ...namesIn([input.fields ?? []].flat())];
+  for (const text of formatRows(
+    format,
+    { rows, columns },
+    format === 'table' ? tableWidth(invocation.terminal) : undefined,
+  ))
+    await print(STDOUT, text);
+  const isCutUnasked = input.limit === undefined && result.next_cursor !== undefined;
+  const cut = {
+    code: 'MORE_ROWS',
+    message: `these are the first ${rows.length} of ${result.count} rows; --limit 0 gives all`,
+  };
+  const warnings = [...outcome.warnings, ...(isCutUnasked ? [cut] : [])];
+  if (warnings.length > 0) await print(STDERR, toon({ warnings }));
+  return 0;
+}
+
+/** Undefined where nothing says how wide the reader's terminal is. */
+function tableWidth(terminal: Terminal): number | undefined {
+  const width = Number(terminal.env.COLUMNS) || (isTerminal(STDOUT) ? terminal.columns() || 80 : 0);
+  return width > 0 ? Math.floor(width) : undefined;
+}
+
+interface ListingOptions extends Omit<CommandAdditions, 'run'> {
+  listing: Listing;
+  /** Its operation has no pages, and takes no limit. */
+  whole?: true;
+}
+
+/** A command whose receipt has rows. It takes `--format`. */
+export function listingCommand(
+  operation: OperationName,
+  { listing, whole, flags, ...additions }: ListingOptions,
+): Command {
+  return commandFor(operation, {
+    ...additions,
+    flags: { ...(!whole && { limit: ALL_ROWS_FLAG }), format: FORMAT_FLAG, ...flags },
+    run: (invocation, input) => runListing(invocation, operation, whole ? input : { limit: 0, ...input }, listing),
+  });
+}

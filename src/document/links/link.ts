@@ -1,0 +1,97 @@
+import { posix } from 'node:path';
+import { unescape } from 'node:querystring';
+import { PairSet } from '../../base/collections.js';
+import { fileName, foldCase, isDocumentKey } from '../keys.js';
+
+/** How a link is written. A `resource` and an `image` are the whole value of a field of the header. */
+export type LinkSyntax = 'markdown' | 'html' | 'wiki' | 'embed' | 'resource' | 'image';
+
+/** A link as the bytes of a document have it, wherever that document is. */
+export interface WrittenLink {
+  syntax: LinkSyntax;
+  /** With escapes resolved. A wikilink's has no heading. */
+  destination: string;
+  text: string;
+  /** The dotted name of the field, for a link in the header. */
+  field?: string;
+}
+
+/** The place of a link's destination in a text: `written` stands there from `start` on. */
+export interface LocatedLink {
+  syntax: LinkSyntax;
+  start: number;
+  written: string;
+}
+
+/**
+ * What a link asks for, from the place of its document. What it reaches depends on the keys that exist.
+ * - `document`: `path` is the key of a document.
+ * - `relative`, `rooted`: `path` is a key, a document's id or a folder.
+ * - `wiki`, `embed`: `path` is the end of a key or, after a `/`, a whole one.
+ * - `resource`, `image`: `path` starts at the document's folder, or else at the root.
+ */
+export interface Target {
+  form: 'document' | 'relative' | 'rooted' | 'wiki' | 'embed' | 'resource' | 'image';
+  path: string;
+}
+
+export interface Link extends Target {
+  text: string;
+  field: string | undefined;
+}
+
+export const ROOT = './';
+/** Longer than any key. */
+const MAX_PATH_LENGTH = 1025;
+/** A URL, or a place that a site generator or MDX fills in. */
+const NO_PATH = /^(?:[a-z][a-z\d+.-]*:|\/\/|\{)|\{[{%]/i;
+
+export function decodePath(path: string): string {
+  return (path.includes('%') ? unescape(path) : path).normalize('NFC');
+}
+
+/** The path from the root that another names from a document's folder, or from the root if it starts with `/`. */
+export function pathFrom(key: string, path: string): string {
+  const joined = posix.join(path.startsWith('/') ? '.' : posix.dirname(key), path);
+  return joined === '.' ? ROOT : joined;
+}
+
+/** Undefined for a URL, and for a place in the document itself. */
+export function targetOf(
+  key: string,
+  { syntax, destination }: Pick<WrittenLink, 'syntax' | 'destination'>,
+): Target | undefined {
+  if (syntax === 'wiki' || syntax === 'embed') {
+    const name = destination.normalize('NFC');
+    return name === '' ? undefined : { form: syntax, path: /^\.\.?\//.test(name) ? `/${pathFrom(key, name)}` : name };
+  }
+  const isField = syntax === 'resource' || syntax === 'image';
+  const [written = ''] = destination.split(isField ? '#' : /[#?]/, 1);
+  if (written === '' || NO_PATH.test(written)) return undefined;
+  if (isField) return { form: syntax, path: written.normalize('NFC') };
+  const path = pathFrom(key, decodePath(written)).slice(0, MAX_PATH_LENGTH);
+  if (isDocumentKey(path)) return { form: 'document', path };
+  return { form: written.startsWith('/') ? 'rooted' : 'relative', path };
+}
+
+/** The links of a document that lead to places in its bundle, each once. */
+export function* linksFrom(key: string, written: readonly WrittenLink[]): Generator<Link> {
+  const found = new Map<string, PairSet>();
+  // Many links can share the destination of one definition, however long it is.
+  const longTargets = new Map<string, Target | undefined>();
+  for (const link of written) {
+    const { destination, text, field } = link;
+    const target = longTargets.has(destination) ? longTargets.get(destination) : targetOf(key, link);
+    if (destination.length > MAX_PATH_LENGTH) longTargets.set(destination, target);
+    if (!target || target.path === ROOT) continue;
+    const kind = field === undefined ? target.form : `${target.form} ${field}`;
+    const ofKind = found.get(kind) ?? new PairSet();
+    found.set(kind, ofKind);
+    if (ofKind.add(target.path, text)) yield { form: target.form, path: target.path, text, field };
+  }
+}
+
+/** The last segment of a path in one letter case, without a document's ending. A link reaches only what has its name. */
+export function linkName(path: string): string {
+  return foldCase(fileName(path.replace(/\/$/, '')));
+}
