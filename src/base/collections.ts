@@ -68,3 +68,17 @@ export class PairSet {
     return true;
   }
 }
+
+/** Computes a result once for each key. */
+export function memoised<Input, Result>(
+  keyOf: (input: Input) => string,
+  compute: (input: Input) => Result,
+): (input: Input) => Result {
+  const results = new Map<string, Result>();
+  return (input) => {
+    const key = keyOf(input);
+    const result = results.get(key) ?? compute(input);
+    results.set(key, result);
+    return result;
+  };
+}

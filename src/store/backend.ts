@@ -1,6 +1,7 @@
 import type { Chunks } from '../base/bytes.js';
 import { type SheafError, timedOut } from '../base/errors.js';
 import type { Term } from '../document/search/query.js';
+import type { WeightedTerm } from '../document/search/ranking.js';
 import type { DocumentWords } from '../document/search/words.js';
 import type { Dialect, Row, TableName } from './schema.js';
 
@@ -54,10 +55,10 @@ export interface SearchEntry extends DocumentWords {
 }
 
 export interface SearchQuery {
+  /** At least one, and each with a phrase. */
+  terms: readonly WeightedTerm[];
   /** Whether a document needs every term, or one. */
   needs: 'all' | 'any';
-  /** One for each term. Where one term is enough, those with none are left out. */
-  weights: readonly number[];
   /** Conditions on a column named `id`. */
   filters: readonly Fragment[];
   /** Nothing outside the filters, such as the usual length of a document, may affect the order. */
@@ -65,10 +66,10 @@ export interface SearchQuery {
   limit: number;
 }
 
-/** The index, asked about some terms. */
-export interface TermSearch {
-  /** For each term, how many documents within the filters have it. */
-  counts(filters: readonly Fragment[]): Promise<number[]>;
+/** The questions of one search. It remembers what it has learnt of each term. */
+export interface Searcher {
+  /** How many documents within the filters have the term. */
+  count(term: Term, filters: readonly Fragment[]): Promise<number>;
   /** Roughly the best first. Where all terms are needed, those that have them in the title come before all others. */
   find(query: SearchQuery): Promise<{ ids: string[]; count: number }>;
 }
@@ -79,8 +80,7 @@ export interface SearchIndex {
   remove(sql: Sql, ids: readonly string[]): Promise<void>;
   add(sql: Sql, entries: readonly SearchEntry[]): Promise<void>;
   clear(sql: Sql): Promise<void>;
-  /** At least one term, and each with a phrase. */
-  lookUp(sql: Sql, terms: readonly Term[]): Promise<TermSearch>;
+  searcher(sql: Sql): Searcher;
   holds(sql: Sql, entry: SearchEntry): Promise<boolean>;
   size(sql: Sql): Promise<number>;
 }

@@ -35,10 +35,16 @@ describe.skipIf(spawnSync('jq', ['--version']).error && !process.env.CI)('the ex
     expect((await cli.shell('grep -r tamarind .sheaf')).status).toBe(1);
   });
 
+  test('in the page on what Sheaf reads', async () => {
+    const { read } = await follow('docs/markdown.md');
+    expect((await read('oars')).frontmatter).toEqual({ status: 'open', owner: '@pat' });
+  });
+
   test('in the guide to finding things', async () => {
-    const { dir, stdout } = await follow('docs/finding.md', 'docs/markdown.md');
+    const { dir, stdout } = await follow('docs/finding.md');
     expect(stdout).toContain('the recipe is missing');
-    expect(stdout).not.toMatch(/^count: 0$/m);
+    // Only the question has no document with all its words.
+    expect(stdout.match(/^count: 0\n.*\n.*/gm)).toEqual([expect.stringContaining('related[2]')]);
     expect(readFileSync(join(dir, 'tasks.mmd'), 'utf8')).toContain('["Fire the kiln"]');
   });
 });

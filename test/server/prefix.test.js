@@ -134,7 +134,7 @@ test('the token sees its own folder, and has changed nothing outside it', async 
   const [team] = teams;
   const { docs } = (await team.op('list', {}, team.scoped)).result;
   expect(docs.map(({ id }) => id)).toEqual(
-    ['arrived', 'copy', 'fern', 'moss', 'moved', 'torn'].map((id) => `pub/${id}`),
+    ['arrived', 'copy', 'fern', 'moss', 'moved', 'torn', 'wiki'].map((id) => `pub/${id}`),
   );
   const { changes } = await team.owner.call('changes', { since: 0, limit: 0 });
   expect(changes.filter(({ actor, key }) => actor === 'ops' && !key.startsWith('pub/'))).toEqual([]);

@@ -4,10 +4,9 @@ import { startsWith } from '../../src/store/queries/fragments.ts';
 import { AUTHOR, onBothBackends, problemsOf, put } from './backends.js';
 
 const find = (store, query, page = {}) =>
-  store.read(async ({ backend, sql }) => {
-    const terms = parseQuery(query).filter(({ phrases }) => phrases.length > 0);
-    const weights = terms.map(() => 1);
-    return (await backend.search.lookUp(sql, terms)).find({ needs: 'all', weights, filters: [], limit: 100, ...page });
+  store.read(({ backend, sql }) => {
+    const terms = parseQuery(query).flatMap((term) => (term.phrases.length > 0 ? { ...term, weight: 1 } : []));
+    return backend.search.searcher(sql).find({ terms, needs: 'all', filters: [], limit: 100, ...page });
   });
 const matches = async (store, query, page) => (await find(store, query, page)).ids.sort();
 

@@ -95,3 +95,8 @@ export function* linksFrom(key: string, written: readonly WrittenLink[]): Genera
 export function linkName(path: string): string {
   return foldCase(fileName(path.replace(/\/$/, '')));
 }
+
+/** A wikilink with no folder and no document's ending. Where only one key has its name, it reaches that key. */
+export function isBareName(path: string): boolean {
+  return !path.includes('/') && !isDocumentKey(path);
+}

@@ -1,4 +1,5 @@
 import { stem } from 'porter2';
+import { memoised } from '../../base/collections.js';
 import { lazily } from '../../base/waiting.js';
 
 /**
@@ -42,7 +43,7 @@ function englishForms(word: string): Forms {
   const bases = [...new Set([core, root, root + root.slice(-1)])];
   const hasKnownEnding = (form: string) =>
     bases.some((base) => form.startsWith(base) && ENDINGS().has(form.slice(base.length)));
-  const includes = (form: string) => form === word || (stem(form) === root && hasKnownEnding(form));
+  const includes = memoised(String, (form: string) => form === word || (stem(form) === root && hasKnownEnding(form)));
   if (!word.startsWith(core)) return formsAmong([word]);
   return {
     core,

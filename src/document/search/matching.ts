@@ -19,13 +19,17 @@ const MAX_PLACES = 200;
 /** The offsets at which a phrase starts, in text that `indexText` gave. */
 function placesOfPhrase(text: string, phrase: Phrase): number[] {
   const core = coreOf(phrase);
+  const opensWord = phrase.forms?.startWithCore ?? (phrase.fit === 'whole' || phrase.fit === 'start');
   const places = [];
   for (let at = text.indexOf(core); at >= 0 && places.length < MAX_PLACES;) {
-    let [start, end] = [at, at + core.length];
-    while (isWordCharacter(text.charCodeAt(start - 1))) start--;
-    while (isWordCharacter(text.charCodeAt(end))) end++;
-    const first = endsPhrase(phrase, text.slice(start, end)) ? startOfLead(text, start, phrase.lead) : undefined;
-    if (first !== undefined) places.push(first);
+    let start = at;
+    let end = at + core.length;
+    if (!opensWord || !isWordCharacter(text.charCodeAt(at - 1))) {
+      while (isWordCharacter(text.charCodeAt(start - 1))) start--;
+      while (isWordCharacter(text.charCodeAt(end))) end++;
+      const first = endsPhrase(phrase, text.slice(start, end)) ? startOfLead(text, start, phrase.lead) : undefined;
+      if (first !== undefined) places.push(first);
+    }
     at = text.indexOf(core, end);
   }
   return places;

@@ -53,8 +53,14 @@ function termsOf([whole, quoted, star]: RegExpMatchArray, exact: boolean): Term[
   return [{ phrases, withParts, literal }];
 }
 
+/** Equal for terms that match the same. */
+export function termKey({ phrases, withParts, literal }: Term): string {
+  const spelled = phrases.map(({ lead, last, fit, forms }) => [...lead, last, forms ? 'forms' : fit].join(' '));
+  return [...spelled, withParts, literal].join('|');
+}
+
 function distinct(terms: readonly Term[]): Term[] {
-  return [...new Map(terms.map((term) => [JSON.stringify(term), term])).values()];
+  return [...new Map(terms.map((term) => [termKey(term), term])).values()];
 }
 
 /** Any text is a query: `"quoted phrases"`, `word*`, `*word`, and terms between spaces, all of which must match. */

@@ -1,11 +1,11 @@
 import { usage } from '../../base/errors.js';
 import { compareText } from '../../document/header/ordering.js';
 import { coreOf, holdsTerms } from '../../document/search/matching.js';
-import { parseQuery, singleWords, type Term } from '../../document/search/query.js';
+import { parseQuery, singleWords, type Term, termKey } from '../../document/search/query.js';
 import { hasAnyTerm, scoringAmong, type WeightedTerm } from '../../document/search/ranking.js';
 import type { Selection } from '../../store/queries/filters.js';
 import { type BlobRow, blobsWithTexts } from '../../store/queries/objects.js';
-import { searchIndex } from '../../store/queries/search.js';
+import { IndexSearch } from '../../store/queries/search.js';
 import { defineRead, type ReadContext } from '../core/operation.js';
 import { cursorFor, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { flag, required, text } from '../core/params.js';
@@ -41,11 +41,12 @@ export const search = defineRead({
     const names = namesIn(input.fields);
     const [offset] = placeOf<[number]>(input, 0);
     const size = pageSize(input);
-    const { hits, count } = await withEveryTerm(context, terms, selection, offset, size);
+    const index = new IndexSearch(context.snapshot, selection, context.caller.scope);
+    const { hits, count } = await withEveryTerm(context, index, terms, offset, size);
     const room = offset > 0 ? 0 : (input.limit === 0 ? RANKED : size) - count;
     // What has some words of a phrase that has been found is not worth showing.
     const wantsRelated = !input.exact && room > 0 && (terms.length > 1 || count === 0);
-    const related = wantsRelated ? await withSomeWords(context, terms, selection, hits, room) : [];
+    const related = wantsRelated ? await withSomeWords(context, index, terms, hits, room) : [];
     const blobs = offset > 0 ? [] : await blobsNamed(context, terms, selection);
     const shown = (some: Hit[]) =>
       withFields(context.snapshot, some, names, (hit) => {
@@ -80,37 +81,37 @@ function ranked(
   return [...scored.map(({ hit }) => hit), ...hits.slice(RANKED)];
 }
 
-async function withEveryTerm(context: ReadContext, terms: Term[], selection: Selection, offset: number, size: number) {
+async function withEveryTerm(context: ReadContext, index: IndexSearch, terms: Term[], offset: number, size: number) {
   if (terms.length === 0) return { hits: [], count: 0 };
-  const index = await searchIndex(context.snapshot, terms, selection, context.caller.scope);
+  const weighted = await index.weigh(terms);
   const end = Math.max(RANKED, offset + size);
   let found;
-  if (terms.every(({ literal }) => literal === undefined)) found = await index.withAll(end);
+  if (terms.every(({ literal }) => literal === undefined)) found = await index.withAll(weighted, end);
   else {
-    const ids = await withLiterals(context, (await index.withAll(Number.MAX_SAFE_INTEGER)).ids, terms);
+    const ids = await withLiterals(context, (await index.withAll(weighted, Number.MAX_SAFE_INTEGER)).ids, terms);
     found = { ids, count: ids.length };
   }
   const { ids, count } = found;
-  if (offset >= RANKED) return { hits: await readHits(context, ids.slice(offset, end), index.terms), count };
-  const hits = ranked(await readHits(context, ids.slice(0, end), index.terms), index.terms, { titlesFirst: true });
+  if (offset >= RANKED) return { hits: await readHits(context, ids.slice(offset, end), weighted), count };
+  const hits = ranked(await readHits(context, ids.slice(0, end), weighted), weighted, { titlesFirst: true });
   return { hits: hits.slice(offset, offset + size), count };
 }
 
 async function withSomeWords(
   context: ReadContext,
+  index: IndexSearch,
   terms: Term[],
-  selection: Selection,
   shown: Hit[],
   room: number,
 ): Promise<Hit[]> {
   const words = singleWords(terms);
-  const asksTheSame = words.length === 1 && JSON.stringify(words) === JSON.stringify(terms);
+  const asksTheSame = words.length === 1 && words.map(termKey).join() === terms.map(termKey).join();
   if (asksTheSame) return [];
-  const index = await searchIndex(context.snapshot, words, selection, context.caller.scope);
+  const weighted = await index.weigh(words);
   const known = new Set(shown.map(({ id }) => id));
-  const ids = (await index.withAny(Math.max(RANKED, room + known.size))).filter((id) => !known.has(id));
-  const hits = (await readHits(context, ids, index.terms)).filter(({ evidence }) => hasAnyTerm(evidence));
-  return ranked(hits, index.terms, { titlesFirst: false }).slice(0, room);
+  const ids = (await index.withAny(weighted, Math.max(RANKED, room + known.size))).filter((id) => !known.has(id));
+  const hits = (await readHits(context, ids, weighted)).filter(({ evidence }) => hasAnyTerm(evidence));
+  return ranked(hits, weighted, { titlesFirst: false }).slice(0, room);
 }
 
 /** A blob has no fields, so it passes no filter. */

@@ -19,6 +19,7 @@ import {
   storable,
   TAG,
   tagRank,
+  TAGS_AS_ONE,
 } from './values.js';
 
 /** Each item of a list repeats the list's name, so with no bound a small header could fill the index. */
@@ -97,9 +98,14 @@ function addRows(rows: IndexRows, document: DocumentToIndex): void {
 /** One for each tag, whatever its letter case. */
 function tagRows(field: Value | undefined, inProse: readonly string[]): Omit<Row<'fields'>, 'id'>[] {
   const spellings = new Map([...tagsIn(field), ...inProse].toReversed().map((tag) => [tagRank(tag), tag]));
-  // `tags: deep sea` is two tags to Jekyll and Hugo, and one to some people. A row with no value is found, and never listed.
-  if (typeof field === 'string' && !spellings.has(tagRank(field))) spellings.set(tagRank(field), '');
-  return Array.from(spellings, ([rank, tag]) => ({ name: TAG, value: storable(tag.slice(0, MAX_RANK_LENGTH)), rank }));
+  const rows = Array.from(spellings, ([rank, tag]) => ({
+    name: TAG,
+    value: storable(tag.slice(0, MAX_RANK_LENGTH)),
+    rank,
+  }));
+  if (typeof field === 'string' && field.includes(' '))
+    rows.push({ name: TAGS_AS_ONE, value: '', rank: tagRank(field) });
+  return rows;
 }
 
 function addLinks(rows: IndexRows, key: string, written: readonly WrittenLink[], first: number): void {

@@ -1,7 +1,7 @@
 import { versionOf } from '../../base/digest.js';
 import { rankOf } from '../../document/header/ordering.js';
 import { foldCase, idOf, MAX_KEY_BYTES } from '../../document/keys.js';
-import { linkName, type Target } from '../../document/links/link.js';
+import { isBareName, linkName, type Target } from '../../document/links/link.js';
 import type { Row } from '../schema.js';
 
 // Keeps a row of `fields` within what a PostgreSQL index entry can hold.
@@ -28,6 +28,8 @@ export function indexedField(name: string, value: string): { name: string; value
 
 /** Rows of `fields` that no header has: each tag, from the header or the prose, and the title of a document with no such field. */
 export const TAG = '\u0001tag';
+/** `tags: deep sea` is two tags to Jekyll and Hugo, and one to some people. Such a text is found whole too, and never listed. */
+export const TAGS_AS_ONE = '\u0001tags';
 export const DERIVED_TITLE = '\u0001title';
 
 /** The rank of a tag's row. */
@@ -40,16 +42,19 @@ export function indexedName(path: string): string {
   return shortened(storable(linkName(path)));
 }
 
-/** No id starts so. In `links`, it marks the targets that are names, whose links must be resolved when they are asked for. */
-export const NAME_MARK = '/';
+/**
+ * No id starts with `/`. In `links` these mark the targets that are names, whose links are resolved when they are asked for.
+ * The first is for the wikilinks that are `isBareName`.
+ */
+export const NAME_MARKS = { bare: '/b', other: '/o' };
 
 /** A link to a document's key is held by that id, and any other by its name, with its path. */
 export function indexedTarget({ form, path }: Target): Pick<Row<'links'>, 'target' | 'form' | 'path'> {
   const stored = storable(path);
-  const isDirect = form === 'document' && Buffer.byteLength(stored) <= MAX_KEY_BYTES;
-  return isDirect
-    ? { target: idOf(stored), form, path: null }
-    : { target: NAME_MARK + indexedName(stored), form, path: stored };
+  if (form === 'document' && Buffer.byteLength(stored) <= MAX_KEY_BYTES)
+    return { target: idOf(stored), form, path: null };
+  const isBare = (form === 'wiki' || form === 'embed') && isBareName(stored);
+  return { target: NAME_MARKS[isBare ? 'bare' : 'other'] + indexedName(stored), form, path: stored };
 }
 
 /** The links of a header are numbered from 0, and those of a body from here, so that a patch can leave the body's alone. */

@@ -2,7 +2,7 @@ import { wordsOf } from '../../document/search/words.js';
 import { inPieces } from '../../document/text.js';
 import type { SearchEntry, SearchIndex } from '../backend.js';
 import { countOf } from '../queries/fragments.js';
-import { PostgresTermSearch } from './term-search.js';
+import { PostgresSearcher } from './searcher.js';
 
 // A tsvector loses word positions in long texts, so it only finds candidates; phrases are matched on the words themselves.
 // Most rows need no lexemes of their own, and without them they are short enough to be scanned uncompressed.
@@ -74,7 +74,7 @@ export const postgresSearch: SearchIndex = {
 
   clear: (sql) => sql.run('DELETE FROM search'),
 
-  lookUp: (sql, terms) => Promise.resolve(new PostgresTermSearch(sql, terms)),
+  searcher: (sql) => new PostgresSearcher(sql),
 
   async holds(sql, entry) {
     const row = 'search WHERE id = ? AND title = ? AND body = ? AND parts = ? AND lexemes IS NOT DISTINCT FROM ?';

@@ -4,7 +4,7 @@ import { type Moment, momentOf } from '../../document/header/dates.js';
 import { textOf } from '../../document/header/fields.js';
 import { instantRank, KIND, MAX_RANK_LENGTH, rankOf } from '../../document/header/ordering.js';
 import type { Fragment, Queryable } from '../backend.js';
-import { isShortened, shortened, TAG, tagRank } from '../index/values.js';
+import { isShortened, shortened, TAG, tagRank, TAGS_AS_ONE } from '../index/values.js';
 import { documentRows, valuesInRow } from './documents.js';
 import { allOf, among, anyOf, compose, contains, fragment, joined, rowsOf, startsWith } from './fragments.js';
 import { isHeadField, valuesOf } from './values.js';
@@ -71,7 +71,8 @@ function equalTo(values: readonly string[]): Fragment {
 /** The tag itself, and those nested in it. `0` is the character after `/`. */
 function taggedWith(tag: string): Fragment {
   const rank = tagRank(tag);
-  return fragment(
+  const asOne = tag.includes(' ') ? [fragment('name = ? AND rank = ?', TAGS_AS_ONE, rank)] : [];
+  const own = fragment(
     'name = ? AND rank >= ? AND rank < ? AND (rank = ? OR rank > ?)',
     TAG,
     rank,
@@ -79,6 +80,7 @@ function taggedWith(tag: string): Fragment {
     rank,
     `${rank}/`,
   );
+  return anyOf([own, ...asOne]);
 }
 
 /** A map has a value if any field inside it has. */

@@ -28,9 +28,18 @@ export async function groupsByField(database: Queryable, selection: Selection, n
 
 /** The tags of a selection, the commonest first. Spellings that differ only by letter case are one tag. */
 export async function tagCounts(database: Queryable, selection: Selection): Promise<{ tag: string; count: number }[]> {
-  const where = allOf([fragment("name = ? AND value <> ''", TAG), ...(await conditionsOnId(database, selection))]);
+  const rows = compose`fields WHERE ${allOf([fragment('name = ?', TAG), ...(await conditionsOnId(database, selection))])}`;
+  if (selection.filters.length > 0 || selection.prefixes.some(Boolean))
+    return rowsOf(
+      database.sql,
+      compose`SELECT max(value) AS tag, count(*) AS count FROM ${rows} GROUP BY rank ORDER BY 2 DESC, rank`,
+    );
+  // Stepping from tag to tag and counting each one's range takes a third of the time of grouping their rows.
   return rowsOf(
     database.sql,
-    compose`SELECT max(value) AS tag, count(*) AS count FROM fields WHERE ${where} GROUP BY rank ORDER BY 2 DESC, rank`,
+    compose`WITH RECURSIVE tags (own) AS (
+        SELECT min(rank) FROM ${rows} UNION ALL SELECT (SELECT min(rank) FROM ${rows} AND rank > own) FROM tags WHERE own IS NOT NULL
+      ) SELECT (SELECT value FROM ${rows} AND rank = own ORDER BY id LIMIT 1) AS tag, (SELECT count(*) FROM ${rows} AND rank = own) AS count
+      FROM tags WHERE own IS NOT NULL ORDER BY 2 DESC, own`,
   );
 }

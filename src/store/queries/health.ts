@@ -1,9 +1,11 @@
+import { slices } from '../../base/collections.js';
 import { compareText } from '../../document/header/ordering.js';
 import { isDocumentKey } from '../../document/keys.js';
 import { isReached, type Reach } from '../../document/links/resolver.js';
 import type { Fragment, Queryable, Sql } from '../backend.js';
-import { allOf, compose, fragment, rowsOf, startsWith } from './fragments.js';
-import { IS_DIRECT, linksByName } from './links.js';
+import { NAME_MARKS } from '../index/values.js';
+import { allOf, among, compose, fragment, rowsOf, startsWith } from './fragments.js';
+import { IS_DIRECT, IS_NOT_BARE, linksByName } from './links.js';
 
 function documentsWhere<Columns>(sql: Sql, columns: string, scope: string, condition: Fragment, order = 'id') {
   const { text, parameters } = allOf([condition, ...startsWith('id', scope)]);
@@ -20,11 +22,20 @@ export function untypedDocuments({ sql }: Queryable, scope: string) {
   return documentsWhere<{ id: string }>(sql, 'id', scope, fragment('type IS NULL AND problem IS NULL'));
 }
 
+/** Most wikilinks have such a name, and then need no resolving. */
+function isNameOfOneKey(name: string, scope: string): Fragment {
+  const count = (table: string) =>
+    compose`(SELECT count(*) FROM ${table} AS named WHERE ${allOf([fragment(`named.name = ${name}`), ...startsWith('named.key', scope)])})`;
+  return compose`(${count('documents')} + ${count('blobs')} = 1)`;
+}
+
 /** The links that reach nothing, by what they ask for, and the documents that no other links to. */
 export async function linkHealth(database: Queryable, scope: string) {
   const { sql } = database;
-  const inbound = allOf([fragment('target = id AND source <> id'), ...startsWith('source', scope)]);
-  const hasNone = compose`NOT EXISTS (SELECT 1 FROM links WHERE ${inbound})`;
+  const isLinked = (target: string) =>
+    compose`EXISTS (SELECT 1 FROM links WHERE ${allOf([fragment(`target = ${target} AND source <> documents.id`), ...startsWith('source', scope)])})`;
+  const hasNone = compose`NOT ${isLinked('documents.id')}
+    AND NOT (${isLinked(`'${NAME_MARKS.bare}' || documents.name`)} AND ${isNameOfOneKey('documents.name', scope)})`;
   const orphans = new Set((await documentsWhere<{ id: string }>(sql, 'id', scope, hasNone)).map(({ id }) => id));
 
   const direct = allOf([IS_DIRECT, ...startsWith('target', scope)]);
@@ -35,10 +46,23 @@ export async function linkHealth(database: Queryable, scope: string) {
     compose`SELECT source AS "from", target AS "to", 'unresolved' AS state FROM links
       WHERE ${allOf([compose`target IN (${missing})`, ...startsWith('source', scope)])}`,
   );
-  for await (const links of linksByName(database, { scope })) {
-    for (const { from, to, reach } of links) {
-      if (!isReached(reach)) broken.push({ from, to, state: reach.state });
-      else if (from !== to && isDocumentKey(reach.to)) orphans.delete(to);
+  const unclear = await rowsOf<{ target: string }>(
+    sql,
+    compose`SELECT target FROM (SELECT DISTINCT target FROM links WHERE ${allOf(startsWith('target', NAME_MARKS.bare))}) AS targets
+      WHERE NOT ${isNameOfOneKey(`substr(target, ${NAME_MARKS.bare.length + 1})`, scope)}`,
+  );
+  const byTargets = Array.from(slices(unclear, 5000), (some) =>
+    among(
+      'target',
+      some.map(({ target }) => target),
+    ),
+  );
+  for (const condition of [IS_NOT_BARE, ...byTargets]) {
+    for await (const links of linksByName(database, { scope }, condition)) {
+      for (const { from, to, reach } of links) {
+        if (!isReached(reach)) broken.push({ from, to, state: reach.state });
+        else if (from !== to && isDocumentKey(reach.to)) orphans.delete(to);
+      }
     }
   }
   broken.sort((a, b) => compareText(a.to, b.to) || compareText(a.from, b.from));

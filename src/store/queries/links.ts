@@ -2,8 +2,8 @@ import { slices } from '../../base/collections.js';
 import { idOf, isDocumentKey, keyOfId, nameOf, sameObject } from '../../document/keys.js';
 import type { Target } from '../../document/links/link.js';
 import { isReached, type Reach, type Sought } from '../../document/links/resolver.js';
-import type { Fragment, Queryable } from '../backend.js';
-import { indexedName, NAME_MARK } from '../index/values.js';
+import type { Fragment, Parameter, Queryable } from '../backend.js';
+import { indexedName, NAME_MARKS } from '../index/values.js';
 import type { Row } from '../schema.js';
 import { allOf, among, anyOf, bound, compose, countWhere, fragment, rowsOf, startsWith } from './fragments.js';
 import { linkResolver } from './keys.js';
@@ -13,8 +13,9 @@ const ROWS_AT_ONCE = 20_000;
 type LinkRow = Row<'links'>;
 
 /** Conditions on `links`. What a direct link reaches is known from its row. The others must be resolved. */
-const IS_BY_NAME = fragment(`target >= '${NAME_MARK}' AND target < '0'`);
-export const IS_DIRECT = fragment(`target < '${NAME_MARK}' OR target >= '0'`);
+const IS_BY_NAME = fragment("target >= '/' AND target < '0'");
+export const IS_NOT_BARE = allOf(startsWith('target', NAME_MARKS.other));
+export const IS_DIRECT = fragment("target < '/' OR target >= '0'");
 
 /** One end of the links that are wanted: everything under a prefix, or these very keys. */
 export type LinkEnd = { prefix: string } | { keys: readonly string[] };
@@ -57,11 +58,12 @@ function directTo({ to, scope }: LinkSelection): Fragment {
 
 /** Those that may turn out to lead there. */
 function byNameTo({ to }: LinkSelection): Fragment {
-  return to && 'keys' in to ? among('target', [...new Set(to.keys.map(nameTarget))]) : IS_BY_NAME;
+  return to && 'keys' in to ? among('target', [...new Set(to.keys.flatMap(nameTargets))]) : IS_BY_NAME;
 }
 
-function nameTarget(path: string): string {
-  return NAME_MARK + indexedName(path);
+function nameTargets(path: string): string[] {
+  const name = indexedName(path);
+  return [NAME_MARKS.bare + name, NAME_MARKS.other + name];
 }
 
 function isWanted({ to: end, scope }: LinkSelection, { to, reach }: ResolvedLink, { form }: LinkRow): boolean {
@@ -80,23 +82,40 @@ export interface LinkPage {
   checked?: boolean;
 }
 
-/** Groups of the links whose rows meet a condition, by source and then as they stand in it. */
-async function* resolvedLinks(
+type Order = readonly ('target' | 'source' | 'ordinal')[];
+
+/** The rows that meet a condition, a group at a time. An index must give them in that order, or hold few of them. */
+async function* linkRows(
+  { sql }: Queryable,
+  condition: Fragment,
+  order: Order,
+  start: Parameter[] | undefined,
+  firstSize: number,
+): AsyncGenerator<LinkRow[]> {
+  let after = start;
+  for (let size = Math.min(firstSize, ROWS_AT_ONCE); ; size = ROWS_AT_ONCE) {
+    const past = after ? [fragment(`(${order.join()}) > (${order.map(() => '?').join()})`, ...after)] : [];
+    const rows = await rowsOf<LinkRow>(
+      sql,
+      compose`SELECT * FROM links WHERE ${allOf([condition, ...past])} ORDER BY ${order.join()} LIMIT ${bound(size)}`,
+    );
+    yield rows;
+    const last = rows.at(size - 1);
+    if (!last) return;
+    after = order.map((column) => last[column]);
+  }
+}
+
+/** Those among the rows that are links of the selection. */
+async function* resolved(
   database: Queryable,
   selection: LinkSelection,
-  condition: Fragment,
-  page: LinkPage,
+  groups: AsyncIterable<LinkRow[]>,
+  checked = false,
 ): AsyncGenerator<ResolvedLink[]> {
   const resolver = linkResolver(database, selection.scope);
-  const isTrusted = ({ path }: LinkRow) => path === null && !page.checked;
-  let { after } = page;
-  for (let size = Math.min(page.limit, ROWS_AT_ONCE); ; size = ROWS_AT_ONCE) {
-    const past = after ? [fragment('(source, ordinal) > (?, ?)', after.from, after.ordinal)] : [];
-    const where = allOf([condition, ...fromSources(selection), ...past]);
-    const rows = await rowsOf<LinkRow>(
-      database.sql,
-      compose`SELECT * FROM links WHERE ${where} ORDER BY source, ordinal LIMIT ${bound(size)}`,
-    );
+  const isTrusted = ({ path }: LinkRow) => path === null && !checked;
+  for await (const rows of groups) {
     await resolver.load(rows.filter((row) => !isTrusted(row)).map(soughtBy));
     yield rows.flatMap((row) => {
       const reach: Reach | undefined = isTrusted(row)
@@ -113,26 +132,39 @@ async function* resolvedLinks(
       };
       return isWanted(selection, link, row) ? link : [];
     });
-    const last = rows.at(size - 1);
-    if (!last) return;
-    after = { from: last.source, ordinal: last.ordinal };
   }
 }
 
-/** Those that are not direct. */
-export function linksByName(database: Queryable, selection: LinkSelection, only: Fragment[] = []) {
-  return resolvedLinks(database, selection, allOf([byNameTo(selection), ...only]), { limit: ROWS_AT_ONCE });
+/** Groups of the links that are not direct and whose rows meet a condition, in no useful order. */
+export function linksByName(database: Queryable, selection: LinkSelection, condition: Fragment) {
+  const order: Order = selection.from ? ['source', 'ordinal'] : ['target', 'source', 'ordinal'];
+  return resolved(
+    database,
+    selection,
+    linkRows(database, allOf([condition, ...fromSources(selection)]), order, undefined, ROWS_AT_ONCE),
+  );
 }
 
+/** By source, and then as they stand in it. */
 export async function findLinks(
   database: Queryable,
   selection: LinkSelection,
   page: LinkPage,
 ): Promise<ResolvedLink[]> {
-  const { offset = 0, limit } = page;
-  const condition = selection.to ? anyOf([directTo(selection), byNameTo(selection)]) : allOf([]);
+  const { after, offset = 0, limit, checked } = page;
+  const { to } = selection;
+  const mayLeadThere = to ? anyOf([directTo(selection), byNameTo(selection)]) : allOf([]);
+  // Any link by name may lead into a folder, and sorting them all for each group would take longer than passing over the others.
+  const inOrder = to && 'prefix' in to ? compose`CASE WHEN ${mayLeadThere} THEN 1 END = 1` : mayLeadThere;
+  const rows = linkRows(
+    database,
+    allOf([inOrder, ...fromSources(selection)]),
+    ['source', 'ordinal'],
+    after && [after.from, after.ordinal],
+    offset + limit,
+  );
   const found: ResolvedLink[] = [];
-  for await (const links of resolvedLinks(database, selection, condition, { ...page, limit: offset + limit })) {
+  for await (const links of resolved(database, selection, rows, checked)) {
     for (const link of links) found.push(link);
     if (found.length >= offset + limit) break;
   }
@@ -144,7 +176,7 @@ export async function countLinks(database: Queryable, selection: LinkSelection):
   const isWikilink = "form IN ('wiki', 'embed')";
   const certain = selection.to ? directTo(selection) : anyOf([directTo(selection), fragment(isWikilink)]);
   let count = await countWhere(database.sql, 'links', [certain, ...fromSources(selection)]);
-  const others = selection.to ? [] : [fragment(`NOT ${isWikilink}`)];
+  const others = selection.to ? byNameTo(selection) : allOf([IS_NOT_BARE, fragment(`NOT ${isWikilink}`)]);
   for await (const links of linksByName(database, selection, others)) count += links.length;
   return count;
 }
@@ -155,7 +187,7 @@ export async function linksThatMayReach(
   paths: readonly string[],
   scope: string,
 ): Promise<LinkRow[]> {
-  const targets = new Set([...paths.filter(isDocumentKey).map(idOf), ...paths.map(nameTarget)]);
+  const targets = new Set([...paths.filter(isDocumentKey).map(idOf), ...paths.flatMap(nameTargets)]);
   const groups = [];
   for (const some of slices([...targets], ROWS_AT_ONCE))
     groups.push(await sql.all<LinkRow>('SELECT * FROM links WHERE target IN ?', [some]));

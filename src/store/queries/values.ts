@@ -1,6 +1,6 @@
 import { KIND, rankOf } from '../../document/header/ordering.js';
 import type { Fragment, Queryable } from '../backend.js';
-import { DERIVED_TITLE, shortened, storable, TAG } from '../index/values.js';
+import { DERIVED_TITLE, shortened, storable, TAG, TAGS_AS_ONE } from '../index/values.js';
 import { allOf, among, compose, fragment, joined, rowsOf, startsWith } from './fragments.js';
 import { ACTOR_COLUMN } from './history.js';
 
@@ -56,5 +56,5 @@ export async function fieldNames({ sql }: Queryable, scope: string): Promise<str
     sql,
     compose`SELECT DISTINCT name FROM fields WHERE ${allOf(startsWith('id', scope))}`,
   );
-  return rows.map(({ name }) => name).filter((name) => name !== TAG && name !== DERIVED_TITLE);
+  return rows.map(({ name }) => name).filter((name) => ![TAG, TAGS_AS_ONE, DERIVED_TITLE].includes(name));
 }

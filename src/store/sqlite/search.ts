@@ -1,7 +1,7 @@
 import { wordsOf } from '../../document/search/words.js';
 import type { SearchIndex } from '../backend.js';
 import { countOf } from '../queries/fragments.js';
-import { lookUpInSqlite } from './term-search.js';
+import { SqliteSearcher } from './searcher.js';
 
 // The text arrives folded and cut into words, so the simplest tokenizer will do. The index keeps no copy of it.
 // The settings halve the cost of merging: more is gathered in memory, and segments are rewritten less eagerly.
@@ -44,7 +44,7 @@ export const sqliteSearch: SearchIndex = {
     await sql.run('DELETE FROM search_ids');
   },
 
-  lookUp: lookUpInSqlite,
+  searcher: (sql) => new SqliteSearcher(sql),
 
   /** The index cannot give its text back, so this looks for the title and both ends of the body. */
   async holds(sql, { id, title, body, values }) {

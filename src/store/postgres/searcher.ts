@@ -1,6 +1,8 @@
+import { memoised } from '../../base/collections.js';
 import { coreOf } from '../../document/search/matching.js';
-import type { Phrase, Term } from '../../document/search/query.js';
-import type { Fragment, SearchQuery, Sql, TermSearch } from '../backend.js';
+import { type Phrase, type Term, termKey } from '../../document/search/query.js';
+import type { WeightedTerm } from '../../document/search/ranking.js';
+import type { Fragment, Searcher, SearchQuery, Sql } from '../backend.js';
 import { allOf, anyOf, bound, compose, countOf, fragment, joined, rowsOf } from '../queries/fragments.js';
 import { ANY_WORD, lexeme, WORDS } from './search.js';
 
@@ -75,19 +77,14 @@ interface Found {
   count: number;
 }
 
-export class PostgresTermSearch implements TermSearch {
-  private readonly terms: TermInPostgres[];
+export class PostgresSearcher implements Searcher {
+  private readonly prepared = memoised(termKey, (term: Term) => new TermInPostgres(term));
 
-  constructor(
-    private readonly sql: Sql,
-    terms: readonly Term[],
-  ) {
-    this.terms = terms.map((term) => new TermInPostgres(term));
-  }
+  constructor(private readonly sql: Sql) {}
 
-  counts(filters: readonly Fragment[]): Promise<number[]> {
-    const sources = this.terms.map((term) => rowsWith([term], filters));
-    return Promise.all(sources.map(({ text, parameters }) => countOf(this.sql, text, parameters)));
+  count(term: Term, filters: readonly Fragment[]): Promise<number> {
+    const { text, parameters } = rowsWith([this.prepared(term)], filters);
+    return countOf(this.sql, text, parameters);
   }
 
   async find(query: SearchQuery) {
@@ -98,25 +95,30 @@ export class PostgresTermSearch implements TermSearch {
     return { ids: rows.map(({ id }) => id), count };
   }
 
+  private scoreOf(term: WeightedTerm): Fragment {
+    return compose`${bound(term.weight)}::float * (${this.prepared(term).strength})`;
+  }
+
   /** The matches in titles are all scored, and of the others only so many. */
-  private withAll({ weights, filters, limit }: SearchQuery, scored: number): Promise<Found[]> {
-    const inTitle = allOf(this.terms.map((term) => term.isIn('title')));
+  private withAll({ terms, filters, limit }: SearchQuery, scored: number): Promise<Found[]> {
+    const prepared = terms.map(this.prepared);
+    const inTitle = allOf(prepared.map((term) => term.isIn('title')));
     const score = joined(
-      this.terms.map((term, at) => weighted(term, weights[at])),
+      terms.map((term) => this.scoreOf(term)),
       ' + ',
     );
     return rowsOf(
       this.sql,
       compose`SELECT id, in_title, count(*) OVER () AS count FROM (
         SELECT id, in_title, CASE WHEN in_title OR row_number() OVER () <= ${bound(scored)} THEN ${score} END AS score
-        FROM (SELECT id, body, ${inTitle} AS in_title FROM ${rowsWith(this.terms, filters)}) AS found OFFSET 0
+        FROM (SELECT id, body, ${inTitle} AS in_title FROM ${rowsWith(prepared, filters)}) AS found OFFSET 0
       ) AS scored ORDER BY in_title DESC, score DESC, id LIMIT ${bound(limit)}`,
     );
   }
 
-  private withAny({ weights, filters, limit }: SearchQuery): Promise<Found[]> {
-    const hits = this.terms.flatMap((term, at) =>
-      weights[at] ? compose`SELECT id, ${weighted(term, weights[at])} AS score FROM ${rowsWith([term], filters)}` : [],
+  private withAny({ terms, filters, limit }: SearchQuery): Promise<Found[]> {
+    const hits = terms.map(
+      (term) => compose`SELECT id, ${this.scoreOf(term)} AS score FROM ${rowsWith([this.prepared(term)], filters)}`,
     );
     return rowsOf(
       this.sql,
@@ -124,8 +126,4 @@ export class PostgresTermSearch implements TermSearch {
         GROUP BY id ORDER BY sum(score) DESC, id LIMIT ${bound(limit)}`,
     );
   }
-}
-
-function weighted({ strength }: TermInPostgres, weight = 0): Fragment {
-  return compose`${bound(weight)}::float * (${strength})`;
 }

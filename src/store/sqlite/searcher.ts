@@ -1,6 +1,7 @@
+import { memoised } from '../../base/collections.js';
 import { endsPhrase } from '../../document/search/matching.js';
-import type { Phrase, Term } from '../../document/search/query.js';
-import type { Fragment, SearchQuery, Sql, TermSearch } from '../backend.js';
+import { type Phrase, type Term, termKey } from '../../document/search/query.js';
+import type { Fragment, Searcher, SearchQuery, Sql } from '../backend.js';
 import { allOf, bound, compose, countOf, fragment, rowsOf, startsWith } from '../queries/fragments.js';
 
 /** A term that stands for more words than these is not scored, and not used to narrow a search. */
@@ -37,51 +38,56 @@ function rarityInFts5(holders: number, documents: number): number {
 /** One way in which a term can match. Its score is `scaled` times that of FTS5, or else `fixed`. */
 type Probe = [match: string, term: number, scaled: number, fixed: number];
 
-class SqliteTermSearch implements TermSearch {
-  constructor(
-    private readonly sql: Sql,
-    /** For each term. */
-    private readonly alternatives: readonly string[][],
-  ) {}
+export class SqliteSearcher implements Searcher {
+  private readonly alternatives = memoised(termKey, (term: Term) => alternativesOf(this.sql, term));
+  private readonly holders = memoised(String, (match: string) =>
+    countOf(this.sql, 'search WHERE search MATCH ?', [match]),
+  );
 
-  counts(filters: readonly Fragment[]): Promise<number[]> {
-    const within =
-      filters.length === 0 ? fragment('') : compose`CROSS JOIN search_ids ON number = hit WHERE ${allOf(filters)}`;
-    return Promise.all(
-      this.alternatives.map((own) => {
-        const { text, parameters } = compose`(${hitsOfAny(own)}) ${within}`;
-        return countOf(this.sql, text, parameters);
-      }),
-    );
+  constructor(private readonly sql: Sql) {}
+
+  async count(term: Term, filters: readonly Fragment[]): Promise<number> {
+    const own = await this.alternatives(term);
+    if (own.length === 0) return 0;
+    if (filters.length === 0 && own.length <= MANY_WORDS) return this.holders(own.join(' OR '));
+    const { text, parameters } =
+      compose`(${hitsOfAny(own)}) CROSS JOIN search_ids ON number = hit WHERE ${allOf(filters)}`;
+    return countOf(this.sql, text, parameters);
   }
 
-  async find({ needs, weights, filters, isolated, limit }: SearchQuery) {
-    const needsAll = needs === 'all';
-    if (needsAll && this.alternatives.some((own) => own.length === 0)) return { ids: [], count: 0 };
-    const narrow = needsAll ? this.alternatives.filter((own) => own.length <= MANY_WORDS) : [];
+  async find(query: SearchQuery) {
+    const { terms, needs, filters, limit } = query;
+    const needed = needs === 'all' ? await Promise.all(terms.map(this.alternatives)) : [];
+    if (needed.some((own) => own.length === 0)) return { ids: [], count: 0 };
+    const narrow = needed.filter((own) => own.length <= MANY_WORDS);
     const everyNarrow = narrow.map((own) => `(${own.join(' OR ')})`).join(' AND ');
+    // No document has every word of most questions.
+    if (narrow.length > 2 && (await this.holders(everyNarrow)) === 0) return { ids: [], count: 0 };
+
     const among = (match: string) => fragment('IN (SELECT rowid FROM search WHERE search MATCH ?)', match);
     const candidates = allOf([
-      ...(narrow.length > 0 && this.alternatives.length > 1 ? [compose`+search.rowid ${among(everyNarrow)}`] : []),
+      ...(narrow.length > 0 && needed.length > 1 ? [compose`+search.rowid ${among(everyNarrow)}`] : []),
       ...(filters.length > 0
         ? [compose`+search.rowid IN (SELECT number FROM search_ids WHERE ${allOf(filters)})`]
         : []),
     ]);
     const inTitle = narrow.length > 0 ? compose`hit ${among(`title:(${everyNarrow})`)}` : fragment('0');
-    const hasWide = needsAll && narrow.length < this.alternatives.length;
+    const hasEach = narrow.length < needed.length ? fragment('HAVING count(DISTINCT term) = ?', needed.length) : '';
+    const probes = await this.probes(query);
+    const found =
+      probes.length === 1
+        ? 'SELECT hit, score FROM hits'
+        : compose`SELECT hit, sum(score) AS score FROM hits GROUP BY hit ${hasEach}`;
     const rows = await rowsOf<{ id: string; count: number }>(
       this.sql,
       compose`
         WITH probes AS MATERIALIZED (
           SELECT value ->> 0 AS expression, value ->> 1 AS term, value ->> 2 AS scaled, value ->> 3 AS fixed
-          FROM json_each(${bound(JSON.stringify(await this.probes(weights, isolated)))})
+          FROM json_each(${bound(JSON.stringify(probes))})
         ), hits AS MATERIALIZED (
           SELECT search.rowid AS hit, term, CASE scaled WHEN 0 THEN fixed ELSE -scaled * bm25(search, ${String(TITLE_WEIGHT)}) END AS score
           FROM probes CROSS JOIN search WHERE search MATCH expression AND ${candidates}
-        ), found AS MATERIALIZED (
-          SELECT hit, sum(score) AS score FROM hits GROUP BY hit
-          ${hasWide ? fragment('HAVING count(DISTINCT term) = ?', this.alternatives.length) : ''}
-        )
+        ), found AS (${found})
         SELECT id, (SELECT count(*) FROM found) AS count FROM (
           SELECT hit, score, ${inTitle} AS in_title FROM found ORDER BY in_title DESC, score DESC, hit LIMIT ${bound(limit)}
         ) CROSS JOIN search_ids ON number = hit ORDER BY in_title DESC, score DESC, hit`,
@@ -89,20 +95,17 @@ class SqliteTermSearch implements TermSearch {
     return { ids: rows.map(({ id }) => id), count: rows[0]?.count ?? 0 };
   }
 
-  private async probes(weights: readonly number[], isolated: boolean): Promise<Probe[]> {
-    const probes: Probe[] = [];
-    const isAlone = this.alternatives.flat().length === 1;
+  private async probes({ terms, isolated }: SearchQuery): Promise<Probe[]> {
+    const alternatives = await Promise.all(terms.map(this.alternatives));
+    const isAlone = alternatives.flat().length === 1;
     const documents = isolated || isAlone ? 0 : await countOf(this.sql, 'search_ids');
-    for (const [term, own] of this.alternatives.entries()) {
-      const weight = weights[term] ?? 0;
-      for (const match of weight > 0 ? own : []) {
-        if (isolated || own.length > MANY_WORDS) probes.push([match, term, 0, weight]);
-        else {
-          const rarity = isAlone
-            ? 1
-            : rarityInFts5(await countOf(this.sql, 'search WHERE search MATCH ?', [match]), documents);
-          probes.push([match, term, weight / rarity, 0]);
-        }
+    const probes: Probe[] = [];
+    for (const [at, { weight }] of terms.entries()) {
+      const own = alternatives[at] ?? [];
+      for (const match of own) {
+        if (isolated || own.length > MANY_WORDS) probes.push([match, at, 0, weight]);
+        else
+          probes.push([match, at, isAlone ? weight : weight / rarityInFts5(await this.holders(match), documents), 0]);
       }
     }
     return probes;
@@ -111,14 +114,10 @@ class SqliteTermSearch implements TermSearch {
 
 /** FTS5 takes time for every branch of an OR at every row, so very many are asked one by one. */
 function hitsOfAny(alternatives: readonly string[]): Fragment {
-  if (alternatives.length > 0 && alternatives.length <= MANY_WORDS)
+  if (alternatives.length <= MANY_WORDS)
     return fragment('SELECT rowid AS hit FROM search WHERE search MATCH ?', alternatives.join(' OR '));
   return fragment(
     'SELECT DISTINCT search.rowid AS hit FROM json_each(?) CROSS JOIN search WHERE search MATCH value',
     alternatives,
   );
-}
-
-export async function lookUpInSqlite(sql: Sql, terms: readonly Term[]): Promise<TermSearch> {
-  return new SqliteTermSearch(sql, await Promise.all(terms.map((term) => alternativesOf(sql, term))));
 }
