@@ -14,7 +14,7 @@ export function searchSuite(makeBundle) {
   test('a word finds its other forms, parts of identifiers, and other spellings in Arabic script', async () => {
     const search = await searchIn({
       'one.md': 'The anchor holds. A possibility of happiness.',
-      'two.md': 'She anchored, running late.',
+      'two.md': 'She anchored, running late, and considered it.',
       'code.md': 'Call `retryWithBackoff` on the HTTPServer.',
       'snake.md': 'retry_with_backoff',
       'de.md': 'Die Tischlampe und der Lampenschirm.',
@@ -26,6 +26,7 @@ export function searchSuite(makeBundle) {
       '"anchor"': 'one',
       'run possible': '',
       runs: 'two',
+      consider: 'two',
       'possible happy': 'one',
       backoff: 'code snake',
       withBackoff: 'code snake',

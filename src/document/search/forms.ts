@@ -1,6 +1,5 @@
 import { stem } from 'porter2';
 import { memoised } from '../../base/collections.js';
-import { lazily } from '../../base/waiting.js';
 
 /**
  * The other forms of a word. The indexes hold words as they were written, and a query asks for every form, so that
@@ -12,46 +11,27 @@ export interface Forms {
   /** Whether they all start with it. */
   startWithCore: boolean;
   includes(word: string): boolean;
-  /** Most of these are no real words. */
+  /** For an index that cannot list its words. Most of these are no real words. */
   all(): string[];
 }
 
-const words = (text: string) => text.split(' ');
+/** What can follow the stem of an English word: one of the first, and then one of the second. Either may be empty. */
+const DERIVATIONS =
+  ' er or ator ent ant ment ement anc enc ion ation ional ational at icat iz aliz izat alizat al ical ic ism alism iv ativ abl eabl ibl il ful eful iful ous eous ious it alit icalit abilit ibilit ilit icit ivit i l';
+const INFLECTIONS = ' e s es ed ing ings edly ingly ly ely y ies ied ying ness eness nesses er ers ion ions ally';
 
-/** What can follow the stem of an English word. The stemmer decides which of them make a form of a given one. */
-const ENDINGS = lazily(() => {
-  const verbs = words(' at iz aliz').flatMap((verb) =>
-    words('e es ed ing ings er ers ion ions ation ations ional ational').map((ending) => verb + ending),
-  );
-  const nouns = words(' ator al ical ance ence ant ent ment ement ic ism alism ive ative able ible ful ile').flatMap(
-    (noun) => [noun, `${noun}s`, `${noun}ly`, `${noun}ness`],
-  );
-  const inY = words(' it alit icalit abilit ibilit ilit icit ivit anc enc').flatMap((noun) => [
-    `${noun}y`,
-    `${noun}ies`,
-  ]);
-  const others = words(
-    'i ie ied ying ily iness iful ious ication ications ely eness eful edly ingly ably ibly ately ionally ationally ous ously ousness nesses le les ly',
-  );
-  return new Set([...verbs, ...nouns, ...inY, ...others]);
-});
-
-function englishForms(word: string): Forms {
+function englishForms(word: string): Forms | undefined {
   const root = stem(word);
   // The stemmer may have put back an `e`, turned `y` into `i`, or made `possibl` of `possibility`.
   const core = root.length > 2 ? root.replace(/[ei]$|(?<=b)l$/, '') : root;
-  const bases = [...new Set([core, root, root + root.slice(-1)])];
-  const hasKnownEnding = (form: string) =>
-    bases.some((base) => form.startsWith(base) && ENDINGS().has(form.slice(base.length)));
-  const includes = memoised(String, (form: string) => form === word || (stem(form) === root && hasKnownEnding(form)));
-  if (!word.startsWith(core)) return formsAmong([word]);
-  return {
-    core,
-    startWithCore: true,
-    includes,
-    all: () =>
-      [...new Set([word, ...bases.flatMap((base) => [...ENDINGS()].map((ending) => base + ending))])].filter(includes),
+  if (!word.startsWith(core)) return undefined;
+  const isForm = (form: string) => stem(form) === root;
+  const all = () => {
+    const endings = DERIVATIONS.split(' ').flatMap((first) => INFLECTIONS.split(' ').map((second) => first + second));
+    const bases = [...new Set([core, root, root + root.slice(-1)])];
+    return [...new Set([word, ...bases.flatMap((base) => endings.map((ending) => base + ending).filter(isForm))])];
   };
+  return { core, startWithCore: true, includes: memoised(String, isForm), all };
 }
 
 /** The Arabic article: alone, after "and", "with", "like" and "so", and fused with "for". */
@@ -60,12 +40,8 @@ const ARTICLES = ['وال', 'بال', 'كال', 'فال', 'ال', 'لل'];
 function arabicForms(word: string): Forms {
   const article = ARTICLES.find((each) => word.startsWith(each) && word.length >= each.length + 2) ?? '';
   const bare = word.slice(article.length);
-  return formsAmong([bare, ...ARTICLES.map((each) => each + bare)]);
-}
-
-/** The first is a part of all the others. */
-function formsAmong(forms: string[]): Forms {
-  return { core: forms[0] ?? '', startWithCore: false, includes: (form) => forms.includes(form), all: () => forms };
+  const forms = [bare, ...ARTICLES.map((each) => each + bare)];
+  return { core: bare, startWithCore: false, includes: (form) => forms.includes(form), all: () => forms };
 }
 
 export function formsOf(word: string): Forms | undefined {

@@ -1,3 +1,4 @@
+import { groupBy } from '../../base/collections.js';
 import { lazily } from '../../base/waiting.js';
 import { foldText } from '../folding.js';
 import { type Forms, formsOf } from './forms.js';
@@ -21,6 +22,8 @@ export interface Term {
   withParts: boolean;
   /** Folded text that must also appear as it is, for terms such as `c++` whose symbols no index holds. */
   literal?: string;
+  /** How often the query has it. By default once. */
+  times?: number;
 }
 
 const TERM = /"\s*([^"\s][^"]*)"(\*?)|\S+/g;
@@ -60,7 +63,10 @@ export function termKey({ phrases, withParts, literal }: Term): string {
 }
 
 function distinct(terms: readonly Term[]): Term[] {
-  return [...new Map(terms.map((term) => [termKey(term), term])).values()];
+  const timesOf = (same: Term[]) => same.reduce((sum, { times = 1 }) => sum + times, 0);
+  return [...groupBy(terms, termKey).values()].flatMap((same) =>
+    same.slice(0, 1).map((term) => ({ ...term, times: timesOf(same) })),
+  );
 }
 
 /** Any text is a query: `"quoted phrases"`, `word*`, `*word`, and terms between spaces, all of which must match. */
@@ -83,10 +89,10 @@ const FUNCTION_WORDS = lazily(
 
 /** The words of a query one by one, for finding what has some of them. Characters with no spaces go in pairs. */
 export function singleWords(terms: readonly Term[]): Term[] {
-  const all = terms.flatMap(({ phrases, literal }): Term[] => {
+  const all = terms.flatMap(({ phrases, literal, times }): Term[] => {
     const phrase = phrases.at(-1);
     if (!phrase) return [];
-    if (literal !== undefined) return [{ phrases, withParts: true, literal }];
+    if (literal !== undefined) return [{ phrases, withParts: true, literal, times }];
     const words = [...phrase.lead, phrase.last];
     const singles = words.flatMap((word, at) => {
       const next = words[at + 1];
@@ -94,7 +100,7 @@ export function singleWords(terms: readonly Term[]): Term[] {
       if (next !== undefined && isUnspaced(next)) return phraseOf([word, next], 'whole');
       return isUnspaced(words[at - 1] ?? '') ? [] : phraseOf([word], 'whole');
     });
-    return singles.map((single) => ({ phrases: [single], withParts: true }));
+    return singles.map((single) => ({ phrases: [single], withParts: true, times }));
   });
   const telling = all.filter(
     ({ phrases, literal }) => literal !== undefined || !FUNCTION_WORDS().has(phrases[0]?.last ?? ''),

@@ -3,8 +3,8 @@ import type { Term } from './query.js';
 import type { DocumentWords } from './words.js';
 
 /** BM25's two constants: how soon repeats of a word stop counting, and how much a text's length counts against it. */
-const SATURATION = 1.5;
-const LENGTH_EFFECT = 0.75;
+const SATURATION = 1.8;
+const LENGTH_EFFECT = 0.85;
 /** A word in the title counts as so many in the body. */
 const TITLE_WEIGHT = 2;
 /** Neighbours in a query that are neighbours in a text, within so many characters, add this share of a word's worth. */

@@ -31,7 +31,7 @@ export class IndexSearch {
   weigh(terms: readonly Term[]): Promise<WeightedTerm[]> {
     const weigh = async (term: Term) =>
       terms.length === 1 || term.phrases.length === 0 ? 1 : weightOf(await this.holders(term), await this.documents());
-    return Promise.all(terms.map(async (term) => ({ ...term, weight: await weigh(term) })));
+    return Promise.all(terms.map(async (term) => ({ ...term, weight: (term.times ?? 1) * (await weigh(term)) })));
   }
 
   /** Terms that are all symbols count as found in every document. */
