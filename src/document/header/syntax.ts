@@ -49,10 +49,21 @@ export function withReplacements(source: string, edits: readonly Replacement[]):
   return result + source.slice(copied);
 }
 
-export function syntaxFault(language: string, source: string, offset: number, cause: string): SheafError {
+export function syntaxFault(
+  language: string,
+  source: string,
+  offset: number,
+  cause: string,
+  advice: string,
+): SheafError {
   // The header starts on line 2, and a fault at its very end belongs to its last line.
   const line = source.slice(0, Math.min(offset, source.length - 1)).split('\n').length + 1;
-  return usage(`the frontmatter is not valid ${language} on line ${line}: ${cause}`, { details: { line } });
+  const hidden = /(?:^ *-?|[:=])\u00a0|\u00a0=/m.test(source)
+    ? 'it has a no-break space (U+00A0) where a plain one is needed'
+    : undefined;
+  return usage(`the frontmatter is not valid ${language} on line ${line}: ${cause}; ${hidden ?? advice}`, {
+    details: { line },
+  });
 }
 
 export function isSyntaxFault(error: unknown): error is SheafError {

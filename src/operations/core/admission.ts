@@ -1,5 +1,6 @@
 import { usage, type Warning } from '../../base/errors.js';
 import type { Fields } from '../../document/header/fields.js';
+import { foreignHeaderIn } from '../../document/header/sections.js';
 import { idOf, isDocumentKey, isFolderPage } from '../../document/keys.js';
 import { DocumentText, type HeaderReading, labelOf, refusalOf } from '../../document/reading.js';
 import { flawedAmong } from '../../store/queries/documents.js';
@@ -43,8 +44,14 @@ async function check(transaction: Transaction, { key, content, replaces }: Offer
   const before = source === 'patch' && replaces ? await readHeader(transaction, { ...replaces }) : undefined;
   if (fault && !before?.fault) throw refusalOf(fault);
   if (fault) warn(malformedWarning(key, fault.message));
-  if (isUntyped && strict) throw usage(`${untypedWarning(key).message}, which --strict refuses`);
-  if (isUntyped && (!before || labelOf(before.fields, 'type') !== null)) warn(untypedWarning(key));
+  const wasUntyped = before && labelOf(before.fields, 'type') === null;
+  if (!isUntyped || (wasUntyped && !strict)) return;
+  const foreign = foreignHeaderIn((await transaction.bytes(content)).toString('utf8', 0, 1024));
+  const message = foreign
+    ? `${key} has no type: it starts with ${foreign}, which Sheaf cannot read`
+    : `${key} has no type in its frontmatter, or no frontmatter`;
+  if (strict) throw usage(`${message}; --strict refuses that`);
+  warn({ code: 'UNTYPED', message });
 }
 
 /** With the fault of the body too, where that has been read. */
@@ -76,10 +83,6 @@ async function warnAbout(transaction: Transaction, documents: readonly Offer[], 
   if (!first) return;
   const count = untyped.length === 1 ? '1 document has' : `${untyped.length} documents have`;
   warn({ code: 'UNTYPED', message: `${count} no type, such as ${first.key}; see sheaf status` });
-}
-
-function untypedWarning(key: string): Warning {
-  return { code: 'UNTYPED', message: `${key} has no type in its frontmatter, or no frontmatter` };
 }
 
 export function malformedWarning(key: string, problem: string): Warning {

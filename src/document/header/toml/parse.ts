@@ -32,7 +32,7 @@ function parseTree(source: string): AST.TOMLProgram {
     if (error instanceof RangeError) throw tooDeep();
     if (!(error instanceof ParseError)) throw error;
     const advice = ADVICE.find(([cause]) => cause.test(error.message))?.[1] ?? 'check its quotes and brackets';
-    throw syntaxFault('TOML', source, error.index, `${error.message}; ${advice}`);
+    throw syntaxFault('TOML', source, error.index, error.message, advice);
   }
 }
 

@@ -144,10 +144,6 @@ class Expansion {
   }
 }
 
-function broken(source: string, offset: number, cause: string): SheafError {
-  return syntaxFault('YAML', source, offset, `${cause}; ${adviceFor(source, cause)}`);
-}
-
 const ADVICE: [cause: RegExp, advice: string][] = [
   [/compact mappings/, 'put quotes around a value that has a colon'],
   [/cannot start with|has no anchor/, 'put quotes around that value'],
@@ -155,7 +151,7 @@ const ADVICE: [cause: RegExp, advice: string][] = [
   [/\bTabs?\b/, 'indent with spaces'],
 ];
 
-function adviceFor(source: string, cause: string): string {
-  if (/(?:^ *-?|:)\u00a0/m.test(source)) return 'it has a no-break space (U+00A0) where YAML needs a plain one';
-  return ADVICE.find(([pattern]) => pattern.test(cause))?.[1] ?? 'check its indentation, quotes and brackets';
+function broken(source: string, offset: number, cause: string): SheafError {
+  const advice = ADVICE.find(([pattern]) => pattern.test(cause))?.[1] ?? 'check its indentation, quotes and brackets';
+  return syntaxFault('YAML', source, offset, cause, advice);
 }
