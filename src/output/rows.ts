@@ -22,7 +22,10 @@ export function* formatRows(format: RowFormat, { rows, columns }: Rows, width = 
   const names = new Set<string>(rows.length === 0 ? columns : []);
   if (format === 'table' || format === 'csv') for (const row of rows) for (const name in row) names.add(name);
   const cellsOf = (row: ListedRow) => [...names].map((name): unknown => (Object.hasOwn(row, name) ? row[name] : null));
-  if (format === 'table') return yield* tableLines([...names], rows.map(cellsOf), width);
+  if (format === 'table') {
+    yield* tableLines([...names], rows.map(cellsOf), width);
+    return;
+  }
   if (format === 'csv') yield csvLines([[...names]]);
   for (const some of slices(rows, ROWS_PER_PIECE)) {
     if (format === 'csv') yield csvLines(some.map(cellsOf));

@@ -2,7 +2,7 @@ import { mkdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { parseKey } from '../../src/document/keys.ts';
-import { newBundle, temporaryFolder, Workplace, writeFiles } from '../support/cli.js';
+import { newBundle, temporaryFolder, Workplace } from '../support/cli.js';
 
 describe('keys', () => {
   const malformed = [

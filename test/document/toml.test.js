@@ -128,7 +128,8 @@ test('any patch gives a header that reads as the wanted fields', () => {
         continue;
       }
       text = patchDocument(text, { fields: [assignment] }).text;
-      const { date: _date, weight: _weight, ...others } = wanted;
+      // Sheaf keeps these two as text.
+      const others = { ...wanted, date: expect.any(Date), weight: 1.1 };
       expect(getStaticTOMLValue(parseTOML(parseText(text).header, { tomlVersion: '1.0' }))).toMatchObject(others);
       expect(parseText(text)).toMatchObject({ fields: wanted, body: 'Oak.\n' });
       expect(text).toContain('# A boat\n');
