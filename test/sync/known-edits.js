@@ -52,3 +52,33 @@ export const severalEditsInPlace = fc
     const after = (...editors) => places.map(({ old, by }) => (editors.includes(by) ? 1 - old : old));
     return { base: after(), ours: after('ours'), theirs: after('theirs'), both: after('ours', 'theirs') };
   });
+
+/** Ways to write values in which lines repeat, and blank lines follow some of the repeats. */
+export const SPACED_SHAPES = {
+  'a blank line that is part of the value': (items) =>
+    lines(items, (item) => `dose ${item >> 1}${item % 2 ? '\n' : ''}`),
+  'paragraphs that end alike': (items) => lines(items, (item) => `Step ${item}\nDone.\n`),
+  'gaps of several sizes': (items) => lines(items, (item) => `Text ${item}.${'\n'.repeat(item % 3)}`),
+};
+
+/** One side moves a value, and the other changes or removes another. The values differ, so each can be followed. */
+export const moveAndEdit = fc
+  .record({
+    length: fc.integer({ min: 3, max: 12 }),
+    picks: fc.tuple(fc.nat(), fc.nat(), fc.nat()),
+    removes: fc.boolean(),
+  })
+  .map(({ length, picks, removes }) => {
+    const base = Array.from({ length }, (_, at) => at);
+    const [from, to, edited] = picks.map((pick) => pick % length);
+    const moved = base.toSpliced(from, 1).toSpliced(to, 0, from);
+    const withEdit = (items) => items.flatMap((item) => (item !== edited ? item : removes ? [] : 100));
+    return {
+      isApart: from !== to && from !== edited,
+      base,
+      ours: moved,
+      theirs: withEdit(base),
+      both: withEdit(moved),
+    };
+  })
+  .filter(({ isApart }) => isApart);

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { mergeDocuments } from '../../src/document/merge/document.ts';
-import { severalEditsInPlace, SHAPES, twoEdits } from './known-edits.js';
+import { moveAndEdit, severalEditsInPlace, SHAPES, SPACED_SHAPES, twoEdits } from './known-edits.js';
 
 const SEEDED = { seed: 20_270_102, numRuns: Number(process.env.SHEAF_MERGE_RUNS ?? 600), unbiased: true };
 
@@ -11,12 +11,12 @@ function mergeBothWays(spell, sides) {
   return [mergeDocuments({ base, ours, theirs }).text, mergeDocuments({ base, ours: theirs, theirs: ours }).text];
 }
 
-function expectRightOrConflict(spell, cases) {
+function expectRightOrConflict(spell, cases, compared = (text) => text) {
   let merged = 0;
   const property = fc.property(cases, (sides) => {
     for (const text of mergeBothWays(spell, sides)) {
       if (text === undefined) continue;
-      expect(text).toBe(spell(sides.both));
+      expect(compared(text)).toBe(compared(spell(sides.both)));
       merged++;
     }
   });
@@ -24,15 +24,23 @@ function expectRightOrConflict(spell, cases) {
   expect(merged).toBeGreaterThan(SEEDED.numRuns / 2);
 }
 
-describe.each(Object.entries(SHAPES))('%s', (_name, spell) => {
+describe.each(Object.entries({ ...SHAPES, ...SPACED_SHAPES }))('%s', (name, spell) => {
   test('with many repeats, two edits give the known result or a conflict', () => {
-    expectRightOrConflict(spell, twoEdits(true));
+    // Beside a line that was added or removed, nothing says which of its repeats a new blank line follows.
+    const compared =
+      name === 'a blank line that is part of the value' ? (text) => text.replace(/\n+/g, '\n') : undefined;
+    expectRightOrConflict(spell, twoEdits(true), compared);
   });
 
   test('so do several values that each side changes in place', () => {
     expectRightOrConflict(spell, severalEditsInPlace);
   });
 
+  test('so do a moved value and an edit to another', () => {
+    expectRightOrConflict(spell, moveAndEdit);
+  });
+
+  if (name in SPACED_SHAPES) return;
   test('with no repeats, edits to different places always merge', () => {
     const property = fc.property(twoEdits(false), (sides) => {
       expect(mergeBothWays(spell, sides)).toEqual([spell(sides.both), spell(sides.both)]);
@@ -69,6 +77,7 @@ describe('where a position or a parent is the meaning', () => {
     [lines, '# A|a|# B|b|# C|c|# D', '# B|b|# C|c|# A|a|# D', '# A|a|more|# B|b|# C|c|# D'],
     [lines, 'dose|dose|dose||end', 'dose|dose||end', 'dose|dose|done||end'],
     [lines, 'x||y||w||z', 'y||w||z||x', 'y||w||z'],
+    [lines, '0|1||0|0|1||0', '1||0|0|1||0|1|', '0|1||1||0|1||0'],
     [lines, 'a||b||c', 'a||new||b||c', 'a||new|b||c'],
     [lines, '- a|- b|  - b1|- c', '- a|- c', '- a|- b|  - b1|  - b2|- c'],
   ])('an edit that would land elsewhere conflicts (%#)', (spell, base, ours, theirs) => {

@@ -23,6 +23,10 @@ export function isBlank(item: string): boolean {
   return item.trim() === '';
 }
 
+export function nonBlank(items: readonly string[]): string[] {
+  return items.filter((item) => !isBlank(item));
+}
+
 /**
  * What a side did to the base. Whatever is in doubt goes into a larger edit, which can cause a conflict but no wrong
  * merge; the bounds above only decide how much that is. An item counts as kept only if every shortest way to edit the base
@@ -73,9 +77,42 @@ function keptItems(base: readonly string[], side: readonly string[]): { kept: Ma
     else if (at && isExact) for (const each of at.toReversed()) matches.push({ base: position, side: each });
   }
   const { certain, longest } = inEveryLongestChain(matches);
-  const shifted = certain.filter((match) => match.base !== match.side).map((match) => base[match.base] ?? '');
-  const doubtsShifts = shifted.length > 0 && mayBeEditedInPlace(base, side, shifted, base.length - longest);
-  return { kept: doubtsShifts ? certain.filter((match) => match.base === match.side) : certain, isExact };
+  const removed = base.length - longest;
+  const inPlace = withoutDoubtfulShifts(certain, base, side, removed);
+  return { kept: withoutDoubtfulShiftsOfText(inPlace, base, side, removed), isExact };
+}
+
+function withoutDoubtfulShifts(
+  matches: Match[],
+  base: readonly string[],
+  side: readonly string[],
+  removed: number,
+): Match[] {
+  const shifted = matches.filter((match) => match.base !== match.side).map((match) => base[match.base] ?? '');
+  const doubtsShifts = shifted.length > 0 && mayBeEditedInPlace(base, side, shifted, removed);
+  return doubtsShifts ? matches.filter((match) => match.base === match.side) : matches;
+}
+
+/** The same, counting only the items that are not blank: an edit in place may also add or remove blank lines. */
+function withoutDoubtfulShiftsOfText(
+  matches: Match[],
+  base: readonly string[],
+  side: readonly string[],
+  removed: number,
+): Match[] {
+  const [baseText, sideText] = [nonBlank(base), nonBlank(side)];
+  if (baseText.length !== sideText.length) return matches;
+  const [inBase, inSide] = [nonBlankCounts(base), nonBlankCounts(side)];
+  const isInPlace = (match: Match) => inBase[match.base] === inSide[match.side];
+  const shifted = nonBlank(matches.filter((match) => !isInPlace(match)).map((match) => base[match.base] ?? ''));
+  const doubtsShifts = shifted.length > 0 && mayBeEditedInPlace(baseText, sideText, shifted, removed);
+  return doubtsShifts ? matches.filter(isInPlace) : matches;
+}
+
+/** For each item, how many up to it are not blank. */
+function nonBlankCounts(items: readonly string[]): number[] {
+  let count = 0;
+  return items.map((item) => (isBlank(item) ? count : ++count));
 }
 
 /**

@@ -1,6 +1,6 @@
 import { lineEnding, splitLines } from '../text.js';
 import { combineEdits, isInsertion, meetingEdits } from './combine.js';
-import { type Edit, editsOf, isBlank, sameItems } from './edits.js';
+import { type Edit, editsOf, isBlank, nonBlank, sameItems } from './edits.js';
 import { mapSides, type Merged, type Sides, trivialMerge } from './sides.js';
 
 /** Merges a body line by line. Entries that both sides appended are all kept, theirs first. */
@@ -31,10 +31,6 @@ function mergeBody(lines: Sides<string[]>): ReturnType<typeof combineEdits> {
   if ('conflictsAt' in tied) return byLines;
   const items = tied.items.flatMap(splitLines);
   return sameItems(nonBlank(items), withoutBlanks.items) ? { items } : byLines;
-}
-
-function nonBlank(lines: readonly string[]): string[] {
-  return lines.filter((line) => !isBlank(line));
 }
 
 function mergeItems({ base, ...sides }: Sides<string[]>): ReturnType<typeof combineEdits> {
