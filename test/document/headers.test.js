@@ -165,3 +165,21 @@ test('a tag in prose counts, and what only looks like one does not', async () =>
   await bundle.call('doc.update', { id: 'a', body: '#five' });
   expect([await idsOf(bundle, { tag: 'two' }), await idsOf(bundle, { tag: 'five' })]).toEqual(['', 'a']);
 });
+
+test.each([
+  ['status: open\n\tfoo: 1\n', 'status: x\n# \tfoo: 1\n'],
+  ['status: @open # soon\nstray words\nb: 1\n', 'status: x # soon\n# stray words\nb: 1\n'],
+  ['status: [a,\n  b\n  foo: 1\nb: 1\n', 'status: x\n#   foo: 1\nb: 1\n'],
+  ['status:\n\t- a\n\t# why\n\t- b\nstray words\n', 'status: x\n\t# why\n# stray words\n'],
+])('mending a field of %j loses no other text', async (before, after) => {
+  const { bundle, text } = await bundleWith({ 'a.md': `---\n${before}---\n` });
+  await bundle.call('doc.update', { id: 'a', set: { status: 'x' } });
+  expect(await text('a.md')).toBe(`---\n${after}---\n`);
+});
+
+test('a rule opens no header where the next one is in a code block', async () => {
+  const body = '---\n\nNote: this\n\n```yaml\n---\ntitle: Example\n---\n```\n';
+  const { bundle } = await bundleWith({ 'a.md': body });
+  expect(await bundle.call('doc.read', { id: 'a' })).toMatchObject({ body });
+  expect(await bundle.call('status')).toMatchObject({ malformed: 0 });
+});

@@ -43,13 +43,8 @@ export class SoundPart {
     // An alias fails by itself, and may be sound beside its anchor.
     const certain = failing.filter((group) => !group.some((block) => /[\s[]\*\w/.test(textOf(block))));
     return [certain, failing]
-      .map(
-        (groups) =>
-          new SoundPart(
-            source,
-            groups.flat().sort((a, b) => a.start - b.start),
-          ),
-      )
+      .map((groups) => groups.flat().sort((a, b) => a.start - b.start))
+      .map((faulty) => new SoundPart(source, faulty))
       .find((part) => parseIfValid(syntax, part.source));
   }
 
@@ -57,11 +52,11 @@ export class SoundPart {
     return new Set(this.faulty.flatMap(({ name }) => name ?? []));
   }
 
-  /** Puts the faulty blocks back into an edit of `source`, or what `replacement` has for one. */
-  restore(edited: string, replacement: (block: Block) => string | undefined = () => undefined): string {
+  /** Puts the faulty blocks back into an edit of `source`, each as `change` gives its lines. */
+  restore(edited: string, change = (_block: Block, lines: string) => lines): string {
     return edited.replace(new RegExp(`${this.mark}-(\\d+)\\r?\\n`, 'g'), (comment, at: string) => {
       const block = this.faulty[Number(at)];
-      return block ? (replacement(block) ?? this.whole.slice(block.start, block.end)) : comment;
+      return block ? change(block, this.whole.slice(block.start, block.end)) : comment;
     });
   }
 }
@@ -73,4 +68,34 @@ function blocksOf(source: string, starts: readonly FieldStart[]): Block[] {
     const own = lines.slice(0, lines.findLastIndex((line) => !/^(?:#|\s*$)/.test(line)) + 1);
     return { name, isTable, start, end: start + own.join('').length };
   });
+}
+
+/** Whether a field's first line leaves its value, or the end of it, to the lines below. */
+function opensValue(line: string): boolean {
+  const [uncommented = ''] = line.split(/\s#/, 1);
+  const value = uncommented.replace(/^[^:=]*[:=]/, '').trim();
+  return /^(?:[|>]|$|"""$|'{3}$)/.test(value) || (/^["'[{]/.test(value) && !/.["'\]}]$/.test(value));
+}
+
+/** An indented line, an item, or the end of brackets. */
+const PART_OF_VALUE = /^(?:[ \t\]}]|- )/;
+
+/**
+ * A faulty field's lines with a new field in its place, or with none. Its comments stay. So does each line that is not
+ * plainly a part of the old value, as a comment, since as it was it would spoil the new field too.
+ */
+export function mendedLines(old: string, field: string | undefined): string {
+  const [first = '', ...rest] = splitLines(old);
+  const kept = [];
+  let isInValue = opensValue(first);
+  // An open quote or bracket says nothing about where the value was meant to end.
+  const mayRunOn = /[:=]\s*["'[{]/.test(first);
+  for (const line of rest.filter((each) => each.trim() !== '')) {
+    const isComment = line.trimStart().startsWith('#');
+    isInValue &&= isComment || (PART_OF_VALUE.test(line) && !(mayRunOn && /: /.test(line)));
+    if (isComment) kept.push(line);
+    else if (!isInValue) kept.push(`# ${line}`);
+  }
+  const comment = /(?<![ \t])[ \t]+#.*/.exec(first)?.[0] ?? '';
+  return (field === undefined ? '' : field + comment + lineEnding(first)) + kept.join('');
 }

@@ -33,7 +33,7 @@ export function pathOf(fields: Fields, name: string): string[] {
   return [name.slice(0, dot), ...pathOf(isFields(inner) ? inner : {}, name.slice(dot + 1))];
 }
 
-export function valueAt(fields: Fields, path: readonly string[]): Value | undefined {
+function valueAt(fields: Fields, path: readonly string[]): Value | undefined {
   return path.reduce<Value | undefined>((value, name) => (isFields(value) ? getOwn(value, name) : undefined), fields);
 }
 

@@ -1,16 +1,10 @@
 import { type SheafError, usage } from '../../base/errors.js';
-import { SoundPart } from './faults.js';
-import { type Fields, getOwn, mapTexts, type Path, sameValue, withValues } from './fields.js';
+import { mendedLines, SoundPart } from './faults.js';
+import { type Fields, getOwn, type Path, sameValue, withValues } from './fields.js';
 import { isToml, type Sections } from './sections.js';
 import { spliceFields } from './splice.js';
-import {
-  isSyntaxFault,
-  type ParsedHeader,
-  type Replacement,
-  type Span,
-  type Syntax,
-  withReplacements,
-} from './syntax.js';
+import { isSyntaxFault, type ParsedHeader, type Replacement, type Syntax } from './syntax.js';
+import { replaceInTexts } from './texts.js';
 import { TOML } from './toml/syntax.js';
 import { YAML } from './yaml/syntax.js';
 
@@ -71,45 +65,24 @@ export class Header {
       inPlace.map((name) => [[name], undefined]),
     );
     const unwritten = new Set(inPlace);
-    const header = sound.restore(spliceFields(syntax, source, others, { eol, parsed }).header, ({ name }) => {
-      if (name === undefined || !mended.has(name)) return undefined;
-      const value = unwritten.delete(name) ? getOwn(wanted, name) : undefined;
-      return value === undefined ? '' : syntax.spellField(name, value) + eol;
-    });
+    const header = sound.restore(
+      spliceFields(syntax, source, others, { eol, parsed }).header,
+      ({ name, isTable }, old) => {
+        if (name === undefined || !mended.has(name)) return old;
+        if (isTable) return '';
+        const value = unwritten.delete(name) ? getOwn(wanted, name) : undefined;
+        return mendedLines(old, value === undefined ? undefined : syntax.spellField(name, value));
+      },
+    );
     if (sameValue(new Header({ open: syntax.fence, header }).fields, wanted)) return { header };
     throw usage(`the header cannot be patched around its fault; edit the whole document: ${this.fault?.message}`, {
       details: this.fault?.details,
     });
   }
 
-  /** The source with parts of its text values replaced. However a text is folded or quoted, that stays where it can. */
+  /** The source with parts of its text values replaced, and no other byte changed. An alias follows its anchor. */
   withReplacedTexts(replacementsIn: (text: string, path: Path) => Replacement[], eol: string): string {
-    const { syntax, source, parsed, sound } = this;
-    const spans = new Map(parsed.texts().map((span) => [JSON.stringify(span.path), span]));
-    const preferred: Replacement[] = [];
-    const wanted = mapTexts(parsed.fields, (text, path) => {
-      const replacements = replacementsIn(text, path);
-      const span = spans.get(JSON.stringify(path));
-      if (span) preferred.push(...placedIn(source, span, text, replacements));
-      return withReplacements(text, replacements);
-    });
-    const { header } = spliceFields(syntax, source, wanted, { eol, parsed, preferred });
-    return sound?.restore(header) ?? header;
+    const header = replaceInTexts(this.syntax, this.source, this.parsed, replacementsIn, eol);
+    return this.sound?.restore(header) ?? header;
   }
-}
-
-/** Finds the replaced parts of a text in its source, where quotes and line breaks have shifted them. */
-function placedIn(source: string, span: Span, text: string, replacements: readonly Replacement[]): Replacement[] {
-  let inText = 0;
-  let inSource = span.start;
-  return replacements.flatMap(({ start, end, text: replacement }) => {
-    const part = text.slice(start, end);
-    // The same words may also stand earlier in the text, where they are to stay.
-    for (let skipped = text.slice(inText, start).split(part).length; skipped > 0 && inSource <= span.end; skipped--) {
-      const found = source.indexOf(part, inSource);
-      inSource = found < 0 ? Infinity : found + part.length;
-    }
-    inText = end;
-    return inSource <= span.end ? { start: inSource - part.length, end: inSource, text: replacement } : [];
-  });
 }

@@ -21,6 +21,12 @@ export function rankOf(text: string): string {
   return KIND.text + naturalRank(text).slice(0, MAX_RANK_LENGTH).toWellFormed();
 }
 
+export function kindOf(text: string): keyof typeof KIND {
+  const mark = rankOf(text).charAt(0);
+  if (mark === KIND.number) return 'number';
+  return mark === KIND.date ? 'date' : 'text';
+}
+
 export function instantRank(instant: number): string {
   return KIND.date + new Date(Math.min(instant, LAST_INSTANT)).toISOString();
 }

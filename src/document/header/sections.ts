@@ -15,6 +15,8 @@ const OPENING_FENCE = /^(?:---|\+\+\+)[ \t]*\r?\n/;
 const CLOSING_YAML = /(?<=\n)(?:---|\.\.\.)[ \t]*(?:\r?\n|$)/;
 const CLOSING_TOML = /(?<=\n)\+\+\+[ \t]*(?:\r?\n|$)/;
 const BLANK_SECOND_LINE = /^.*\r?\n[ \t]*\r?\n/;
+/** No line of YAML starts so. */
+const CODE_FENCE = /^(?:```|~~~)/m;
 
 export function isToml({ open }: Pick<Sections, 'open'>): boolean {
   return open.startsWith('+');
@@ -28,9 +30,11 @@ export function findSections(text: string): Sections | undefined {
   const open = OPENING_FENCE.exec(rest)?.[0];
   if (open === undefined) return headless;
   const close = (isToml({ open }) ? CLOSING_TOML : CLOSING_YAML).exec(rest);
-  // With a blank line below it, the first line is a horizontal rule.
-  if (!close) return BLANK_SECOND_LINE.test(rest) ? headless : undefined;
+  // With a blank line below it, the first line is a horizontal rule, unless a header follows and is closed.
+  const mayBeRule = BLANK_SECOND_LINE.test(rest);
+  if (!close) return mayBeRule ? headless : undefined;
   const header = rest.slice(open.length, close.index);
+  if (mayBeRule && !isToml({ open }) && CODE_FENCE.test(header)) return headless;
   return { bom, open, header, close: close[0], body: rest.slice(close.index + close[0].length) };
 }
 

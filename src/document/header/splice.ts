@@ -1,24 +1,22 @@
 import { usage } from '../../base/errors.js';
 import { type Fields, getOwn, sameValue } from './fields.js';
-import { type ParsedHeader, parseIfValid, type Replacement, type Syntax, withReplacements } from './syntax.js';
+import { type ParsedHeader, parseIfValid, type Syntax, withReplacements } from './syntax.js';
 
 /**
  * Makes a header read as these fields by splicing at the parser's offsets, so that what stays keeps its bytes.
- * The result is parsed again, and refused unless it reads as exactly those fields. `preferred` is tried first.
+ * The result is parsed again, and refused unless it reads as exactly those fields.
  */
 export function spliceFields(
   syntax: Syntax,
   source: string,
   wanted: Fields,
-  { eol, parsed = syntax.parse(source), preferred }: { eol: string; parsed?: ParsedHeader; preferred?: Replacement[] },
+  { eol, parsed = syntax.parse(source) }: { eol: string; parsed?: ParsedHeader },
 ): { header: string; fields: Fields } {
   if (sameValue(parsed.fields, wanted)) return { header: source, fields: parsed.fields };
-  for (const attempts of [preferred ? [preferred] : [], parsed.splices(wanted, eol)]) {
-    for (const replacements of attempts) {
-      const header = withReplacements(source, replacements);
-      const fields = parseIfValid(syntax, header)?.fields;
-      if (fields && sameValue(fields, wanted)) return { header, fields };
-    }
+  for (const replacements of parsed.splices(wanted, eol)) {
+    const header = withReplacements(source, replacements);
+    const fields = parseIfValid(syntax, header)?.fields;
+    if (fields && sameValue(fields, wanted)) return { header, fields };
   }
   const names = Object.keys({ ...parsed.fields, ...wanted });
   const changed = names.filter((name) => !sameValue(getOwn(parsed.fields, name), getOwn(wanted, name)));

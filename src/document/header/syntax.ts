@@ -11,10 +11,16 @@ export interface Replacement extends Span {
   text: string;
 }
 
+/** A text value as it is written, with its quotes. */
+export interface WrittenText extends Span {
+  path: Path;
+  /** What to write in its place: `edited`, its own source after a change, where that reads as `wanted`. */
+  respell(edited: string, wanted: string): string;
+}
+
 export interface ParsedHeader {
   fields: Fields;
-  /** Where each text value is written. */
-  texts(): (Span & { path: Path })[];
+  texts(): WrittenText[];
   /** Ways to make the source read as these fields, best first. The caller checks each. */
   splices(wanted: Fields, eol: string): Iterable<Replacement[]>;
 }

@@ -1,7 +1,7 @@
 import { splitLines } from '../../text.js';
-import type { FieldStart, Syntax } from '../syntax.js';
+import { type FieldStart, parseIfValid, type Syntax } from '../syntax.js';
 import { parseToml } from './parse.js';
-import { tomlPair } from './spelling.js';
+import { inlineToml, tomlPair } from './spelling.js';
 import { tomlSplice } from './splice.js';
 
 const NAME = String.raw`[ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([\w-]+))[ \t]*`;
@@ -23,6 +23,10 @@ function fieldStarts(source: string): FieldStart[] {
   return starts;
 }
 
+function respell(edited: string, wanted: string): string {
+  return parseIfValid(TOML, `text = ${edited}`)?.fields.text === wanted ? edited : inlineToml(wanted, edited);
+}
+
 export const TOML: Syntax = {
   fence: '+++',
 
@@ -30,7 +34,7 @@ export const TOML: Syntax = {
     const parsed = parseToml(source);
     return {
       fields: parsed.fields,
-      texts: () => parsed.texts,
+      texts: () => parsed.texts.map((text) => ({ ...text, respell })),
       splices: (wanted, eol) => [tomlSplice(source, parsed, wanted, eol)],
     };
   },

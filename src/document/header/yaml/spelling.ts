@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { isScalar, type ParsedNode, stringify } from 'yaml';
 import { isStandardDate } from '../dates.js';
 import { isFields, type Value } from '../fields.js';
 import { doubleQuoted, needsEscapes } from '../quoting.js';
@@ -8,7 +8,7 @@ const MAX_PLAIN_LENGTH = 4096;
 const MARKS_IN_YAML_1_1 = /^(?:<<|=|\d{4}-\d\d?-\d\d?(?:[Tt ].*)?)$/;
 
 /** A value as YAML on one line, so that it fits at any indentation. `inFlow` is for a place inside `[]` or `{}`. */
-export function inlineYaml(value: Value, inFlow: boolean): string {
+function inlineYaml(value: Value, inFlow: boolean): string {
   if (Array.isArray(value)) return `[${value.map((item) => inlineYaml(item, true)).join(', ')}]`;
   if (isFields(value)) {
     const pairs = Object.entries(value).map(([name, item]) => inlinePair(name, item, true));
@@ -28,8 +28,15 @@ export function inlinePair(name: string, value: Value, inFlow: boolean): string 
   return `${inlineYaml(name, inFlow)}: ${inlineYaml(value, inFlow)}`;
 }
 
+/** Text takes the quotes that the value which it replaces, or follows, has. */
+export function spelledLike(model: ParsedNode | undefined, value: Value, inFlow: boolean): string {
+  const style = isScalar(model) ? model.type : undefined;
+  if (typeof value !== 'string' || !style?.startsWith('QUOTE')) return inlineYaml(value, inFlow);
+  return style === 'QUOTE_SINGLE' ? singleQuoted(value) : doubleQuoted(value);
+}
+
 /** Single quotes have no escapes, so text that needs one gets double quotes. */
-export function singleQuoted(text: string): string {
+function singleQuoted(text: string): string {
   return needsEscapes(text) ? doubleQuoted(text) : `'${text.replaceAll("'", "''")}'`;
 }
 

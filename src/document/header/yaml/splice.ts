@@ -1,11 +1,10 @@
-import { isMap, isScalar, isSeq, type YAMLMap } from 'yaml';
+import { isMap, isSeq, type YAMLMap } from 'yaml';
 import { addTo } from '../../../base/collections.js';
 import { type Fields, getOwn, isFields, sameValue, type Value } from '../fields.js';
-import { doubleQuoted } from '../quoting.js';
 import type { Replacement } from '../syntax.js';
 import { type Collection, endOfToken, type Entry, HeaderOffsets, isBlockCollection } from './layout.js';
 import type { YamlHeader } from './parse.js';
-import { inlinePair, inlineYaml, singleQuoted } from './spelling.js';
+import { inlinePair, spelledLike } from './spelling.js';
 
 /** A collection's new content, in order: entries that stay, and the text of new ones. */
 type Arrangement = (Entry | string)[];
@@ -18,13 +17,6 @@ export function* yamlSplices(
   eol: string,
 ): Generator<Replacement[]> {
   for (const closesGaps of [false, true]) yield new Splicer(source, eol, closesGaps).header(root, fields, wanted);
-}
-
-/** Text takes the quotes that the value which it replaces, or follows, has. */
-function spelledLike(model: Entry | undefined, value: Value, inFlow: boolean): string {
-  const style = isScalar(model?.value) ? model.value.type : undefined;
-  if (typeof value !== 'string' || !style?.startsWith('QUOTE')) return inlineYaml(value, inFlow);
-  return style === 'QUOTE_SINGLE' ? singleQuoted(value) : doubleQuoted(value);
 }
 
 class Splicer extends HeaderOffsets {
@@ -88,7 +80,8 @@ class Splicer extends HeaderOffsets {
     const entries = this.entries(list);
     const unused = new Map<string, Entry[]>();
     for (const [at, entry] of [...entries.entries()].reverse()) addTo(unused, JSON.stringify(old[at]), entry);
-    const spell = (value: Value) => (list.flow ? '' : '- ') + spelledLike(entries.at(-1), value, list.flow === true);
+    const spell = (value: Value) =>
+      (list.flow ? '' : '- ') + spelledLike(entries.at(-1)?.value, value, list.flow === true);
     const arrangement = wanted.map((value) => unused.get(JSON.stringify(value))?.pop() ?? spell(value));
     this.arrange(list, entries, arrangement);
   }
@@ -100,7 +93,7 @@ class Splicer extends HeaderOffsets {
     const staysOpen = node && (!isBlockCollection(node) || Object.keys(wanted ?? {}).length > 0);
     if (staysOpen && isMap(node) && isFields(old) && isFields(wanted)) this.editMap(node, old, wanted);
     else if (staysOpen && isSeq(node) && Array.isArray(old) && Array.isArray(wanted)) this.editList(node, old, wanted);
-    else this.replaceValue(entry, spelledLike(entry, wanted, inFlow), inFlow);
+    else this.replaceValue(entry, spelledLike(node, wanted, inFlow), inFlow);
   }
 
   /** The anchor and the comments around the value stay. Its tag, which was about the old value, goes. */

@@ -1,18 +1,33 @@
-import { CST, isMap, isScalar, isSeq, Lexer, type ParsedNode } from 'yaml';
-import type { Path } from '../fields.js';
-import type { Span, Syntax } from '../syntax.js';
+import { CST, isMap, isScalar, isSeq, Lexer, type ParsedNode, type Scalar } from 'yaml';
+import { type Path, sameValue } from '../fields.js';
+import { parseIfValid, type Syntax, type WrittenText } from '../syntax.js';
 import { parseYaml } from './parse.js';
-import { inlinePair } from './spelling.js';
+import { inlinePair, spelledLike } from './spelling.js';
 import { yamlSplices } from './splice.js';
 
 /** `name:` or `"name":` at the start of a line. A slip such as `name:value` counts, and a URL does not. */
 const FIELD_START = /^(?:"([^"\n]*)" *:|'([^'\n]*)' *:|([\w-]+):(?!\/\/)|([^\s#'"[\]{}?:-][^\n:]*):(?=\s))/gm;
 
-function* textsUnder(node: ParsedNode | null, path: Path): Generator<Span & { path: Path }> {
-  if (isScalar(node) && typeof node.value === 'string') yield { path, start: node.range[0], end: node.range[1] };
-  if (isSeq(node)) for (const [at, item] of node.items.entries()) yield* textsUnder(item, [...path, at]);
+function* textsUnder(node: ParsedNode | null, path: Path, inFlow: boolean): Generator<WrittenText> {
+  if (isScalar(node) && typeof node.value === 'string') {
+    const respell = (edited: string, wanted: string) => respelled(node, edited, wanted, inFlow);
+    yield { path, start: node.range[0], end: node.range[1], respell };
+  }
+  if (isSeq(node))
+    for (const [at, item] of node.items.entries()) yield* textsUnder(item, [...path, at], node.flow === true);
   if (!isMap(node)) return;
-  for (const { key, value } of node.items) if (isScalar(key)) yield* textsUnder(value, [...path, key.source]);
+  for (const { key, value } of node.items)
+    if (isScalar(key)) yield* textsUnder(value, [...path, key.source], node.flow === true);
+}
+
+function respelled(node: Scalar.Parsed, edited: string, wanted: string, inFlow: boolean): string {
+  const afresh = spelledLike(node, wanted, inFlow);
+  // On one line nothing is lost by that, and older parsers get the quotes that they need.
+  if (!edited.includes('\n')) return afresh;
+  const read = parseIfValid(YAML, inFlow ? `text: [${edited}]` : `text: ${edited}`)?.fields.text;
+  if (sameValue(read, inFlow ? [wanted] : wanted)) return edited;
+  // A block scalar's source takes in the comment after its `|` or `>`, and its last line ending.
+  return afresh + (/^[|>][\d+-]*([^\n]*\n)/.exec(edited)?.[1] ?? '');
 }
 
 /** The lexer also gives marks of its own, which are not in the text. */
@@ -28,7 +43,7 @@ export const YAML: Syntax = {
     const parsed = parseYaml(source);
     return {
       fields: parsed.fields,
-      texts: () => [...textsUnder(parsed.root, [])],
+      texts: () => [...textsUnder(parsed.root, [], false)],
       splices: (wanted, eol) => yamlSplices(source, parsed, wanted, eol),
     };
   },
