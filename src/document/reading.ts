@@ -3,9 +3,9 @@ import { type Fields, getOwn, textOf } from './header/fields.js';
 import { Header } from './header/header.js';
 import { bodyOf, splitSections } from './header/sections.js';
 import { openingHeading } from './markdown/headings.js';
-import { mayHoldTags, type Prose, readProse } from './markdown/prose.js';
+import { mayHoldTags, NO_PROSE, type Prose, readProse } from './markdown/prose.js';
 import { type SearchWords, searchWords } from './search/words.js';
-import { decodeDocument, documentTooLarge } from './text.js';
+import { decodeDocument, documentTooLarge, guessText } from './text.js';
 
 /** Why a document is malformed. It is plain data, so that it can pass between threads. */
 export type Fault = Pick<SheafError, 'code' | 'message' | 'details'>;
@@ -31,9 +31,9 @@ export interface Reading {
   body?: BodyReading;
 }
 
-export function bodyReading(body: string, { links, tags }: Prose): BodyReading {
+export function bodyReading(body: string, { links, mentions, tags }: Prose): BodyReading {
   const { words, parts } = searchWords(body);
-  return { links, tags, words, parts, heading: openingHeading(body) };
+  return { links, mentions, tags, words, parts, heading: openingHeading(body) };
 }
 
 function faultOf(error: unknown): Fault {
@@ -46,10 +46,23 @@ export function refusalOf({ code, message, details }: Fault): SheafError {
   return new SheafError(code, message, { details: { ...details } });
 }
 
+/** What seem to be links in bytes that are not UTF-8, so that a move can say which of them it breaks. */
+function mentionsIn(bytes: Buffer): Prose {
+  try {
+    const { links, mentions } = readProse(guessText(bytes));
+    return { ...NO_PROSE, mentions: [...links, ...mentions] };
+  } catch (error) {
+    if (!(error instanceof SheafError)) throw error;
+    return NO_PROSE;
+  }
+}
+
 /** A document's text, of which as much can be read as is well formed. Reading it never fails on its content. */
 export class DocumentText {
   private readonly text: string = '';
   private readonly fault: Fault | undefined;
+  /** The bytes, where they are not UTF-8. */
+  private readonly misencoded: Buffer | undefined;
 
   /** Null stands for a document over the size limit, whose bytes were not loaded. */
   constructor(bytes: Buffer | null) {
@@ -58,6 +71,7 @@ export class DocumentText {
       this.text = decodeDocument(bytes);
     } catch (error) {
       this.fault = faultOf(error);
+      if (bytes && this.fault.code === 'UNSUPPORTED_MEDIA_TYPE') this.misencoded = bytes;
     }
   }
 
@@ -83,11 +97,11 @@ export class DocumentText {
   /** Without `withLinks`, the links may be left out, which spares most bodies the parser. */
   readBody({ withLinks } = { withLinks: true }): BodyReading {
     const { body } = this;
-    const none = { links: [], tags: [] };
+    if (this.misencoded) return bodyReading(body, mentionsIn(this.misencoded));
     try {
-      return bodyReading(body, withLinks || mayHoldTags(body) ? readProse(body) : none);
+      return bodyReading(body, withLinks || mayHoldTags(body) ? readProse(body) : NO_PROSE);
     } catch (error) {
-      return { ...bodyReading(body, none), fault: faultOf(error) };
+      return { ...bodyReading(body, NO_PROSE), fault: faultOf(error) };
     }
   }
 }

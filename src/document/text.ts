@@ -27,6 +27,11 @@ export function decodeDocument(bytes: Buffer): string {
   );
 }
 
+/** The likeliest text of bytes that are not UTF-8. It is good for a look, and never for storing. */
+export function guessText(bytes: Buffer): string {
+  return bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'latin1');
+}
+
 /** The line ending of the first line, which edits then use too. */
 export function lineEnding(text: string): string {
   return text[text.indexOf('\n') - 1] === '\r' ? '\r\n' : '\n';

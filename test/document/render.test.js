@@ -23,6 +23,12 @@ test.each([
   ],
   ['<img src="a&amp;b.png" width=20 style="x" onerror="x">', /^<img src="a&amp;b.png" width="20">/],
   ['A List<T> of ~~old~~', /List&lt;T&gt; of <s>old<\/s>/],
+  ['~one~ [~two~](a) ~~three~ in ~5 or ~6', /^<p><s>one<\/s> <a href="a"><s>two<\/s><\/a> ~~three~ in ~5 or ~6</],
+  [
+    '<a id="top"></a><picture><source media="print" srcset="a.png 1x, b.png 2x"><source srcset="a.png, data:x"></picture>',
+    /<a id="top"><\/a><picture><source media="print" srcset="a.png 1x, b.png 2x"><source srcset><\/picture>/,
+  ],
+  ['!!! note "Hot"\n\n    *Take* care.', /^<div class="admonition">\n<p class="admonition-title">Hot<\/p>\n<p><em>/],
   [
     '[[rope#Dry care|<it>]] [[#Top]]',
     /<a href="gear\/Rope.md#dry-care" class="wikilink">&lt;it&gt;<\/a> <a href="#top"/,

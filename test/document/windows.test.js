@@ -55,3 +55,8 @@ test('footnotes render as the plug-in renders them', async () => {
     'One[^b] two[^a] again[^b] inline^[here] missing[^c].\n\n[^a]: First.\n\n    More.\n[^b]: - list\n[^unused]: No.\n';
   expect(await rendered(body)).toBe(new MarkdownIt().use(footnote).render(body));
 });
+
+test('a long admonition holds Markdown to its end', () => {
+  const body = `!!! note\n\n${lines(9000, (at) => `    [text](page-${at}.md)\n\n        [code](no.md)\n`)}`;
+  expect([readProse(body).links.length, locateLinks(body).length]).toEqual([9000, 9000]);
+});

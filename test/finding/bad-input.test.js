@@ -105,6 +105,11 @@ const RUNS = [
   'www.a.',
   'a@b.',
   '> [!NOTE]\n\n',
+  '!!! a\n    b\n',
+  '{% highlight c %}\n',
+  '{{< figure ',
+  '{% link a ',
+  '~a ',
 ];
 test.each(RUNS)('a long run of %j is read, moved and rendered', async (run) => {
   const body = `${run.repeat(50_000)}-->\n\n[last](b.md)`;

@@ -148,3 +148,59 @@ test('a folder moves as one write, or not at all', async () => {
     'b/y.png',
   ]);
 });
+
+test.each([
+  ["rel: '[[B]]' # why\n", "Bob's", "rel: '[[Bob''s]]' # why\n"],
+  ["rel:\n  - '[[B]]' # why\n  - other\n", "Bob's", "rel:\n  - '[[Bob''s]]' # why\n  - other\n"],
+  ['rel: &r ["[[B]]", x] # why\nalso: *r\n', 'a "b"', 'rel: &r ["[[a \\"b\\"]]", x] # why\nalso: *r\n'],
+  ['rel: >- # why\n  See\n  [[B]]\nn: 1\n', "Bob's", "rel: >- # why\n  See\n  [[Bob's]]\nn: 1\n"],
+  ['path: &p B.md\nresource: *p # why\n', 'C', 'path: &p B.md\nresource: C.md # why\n'],
+  ['sources: [{ resource: B.md,  id: 1 }]\n', 'a, b', 'sources: [{ resource: "a, b.md",  id: 1 }]\n'],
+  [
+    'sources:\n  - resource: B.md # why\n    id: 007\n',
+    'plan 2: x',
+    'sources:\n  - resource: "plan 2: x.md" # why\n    id: 007\n',
+  ],
+  ['resource: B.md#top\n', 'C# notes', 'resource: C# notes.md#top\n'],
+  ['resource: B.md\n', 'a:b', 'resource: ./a:b.md\n'],
+  ['about: See [it](B.md), and f[x](y).\n', 'c/D', 'about: See [it](c/D.md), and f[x](y).\n'],
+])('in the header %j, a move to %j changes one scalar', async (before, to, after) => {
+  const { bundle, text } = await bundleWith({ 'a.md': note('', before), 'B.md': 'x' });
+  const { warnings } = await bundle.call('move', { from: 'B', to });
+  expect([await text('a.md'), warnings]).toEqual([note('', after), undefined]);
+});
+
+test("a field's path may hold # or a colon", async () => {
+  const header = (folder) => `cover: "${folder}shot #1.png"\nresource: "${folder}plan: x.md#top"\n`;
+  const { bundle, text } = await bundleWith({
+    ...filesAt(['shot #1.png', 'plan: x.md']),
+    'a.md': note('', header('')),
+  });
+  expect(await targetsOf(bundle, 'a')).toEqual(['shot #1.png', 'plan: x']);
+  await bundle.call('move', { from: 'a', to: 'b/' });
+  expect(await text('b/a.md')).toBe(note('', header('../')));
+});
+
+test('an unused definition and Markdown in a header are kept right, and are no links', async () => {
+  const page = (up) => note(`[one]: ${up}b.md\n`, `about: "[it](${up}b.md) f[x](y)"\n`);
+  const { bundle, text } = await bundleWith({ 'a.md': page(''), 'b.md': 'x' });
+  expect(await bundle.call('link.list')).toMatchObject({ count: 0, edges: [] });
+  expect(await bundle.call('status', { check: true })).toMatchObject({ orphans: 2 });
+  await bundle.call('move', { from: 'a', to: 'c/' });
+  expect(await text('c/a.md')).toBe(page('../'));
+});
+
+test('a move names each document that is not UTF-8 and whose links it breaks', async () => {
+  const { bundle } = await bundleWith({
+    'latin.md': Buffer.from('Crème [x](b.md)', 'latin1'),
+    'wide.md': Buffer.from('\ufeff[[b]]', 'utf16le'),
+    'plain.md': Buffer.from('Crème', 'latin1'),
+    ...filesAt(['b.md']),
+  });
+  const named = async (from, to) =>
+    ((await bundle.call('move', { from, to })).warnings ?? []).map(({ message }) => message.split(',')[0]);
+  expect(await bundle.call('link.list')).toMatchObject({ count: 0 });
+  expect(await named('b', 'c')).toEqual(['latin is not UTF-8', 'wide is not UTF-8']);
+  expect(await named('latin', 'd/')).toEqual(['d/latin is not UTF-8']);
+  expect(await named('plain', 'd/')).toEqual([]);
+});

@@ -26,6 +26,8 @@ const BODY_FORMS = [
   (from, to) => `![[${posix.basename(to).toUpperCase()}|x]]`,
   (from, to) => `[[${bare(to)}#Care|x]]`,
   (from, to) => `> [[${bare(to).split('/').slice(-2).join('/')}]]`,
+  (from, to) => `!!! note\n\n    [x](${encoded(relative(from, to))})`,
+  (from, to) => `<div markdown>\n[[${bare(to)}]]\n</div>`,
   (from, to) => `[[./${bare(relative(from, to))}]]`,
 ];
 

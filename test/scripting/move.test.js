@@ -20,12 +20,22 @@ const FORMS = [
   '| a | b |\n|---|---|\n| `[[old.md]]` [[@\\|x]] | <img alt="src=old.md" src=@> [[@]] |',
   '<p>\n  <img\n    src=\'@\'> <!-- <img src="old.md"> -->\n</p>\n\n<script>"<a href=old.md>"</script>\n\n> <a href = "@#x">`<a href="old.md">`',
   '[a]({{site.url}}/old.md) <a href="{{ page }}old.md"> <Image src={old.md} /> [b](@)',
+  '!!! note "See [a](@)"\n    [b](@)\n\n    ??? tip\n\n        [[@]]\n\n            [code](old.md)\n\n    ```\n    [c](old.md)\n    ```\n\nText\n\n    [d](old.md)',
+  'Text\n=== "One"\n\n    ![a](@)\n\n=== "Two"\n\t[b](@)\n\n- item\n\n    ???+ note\n\n        [c](@)\n\n!!! loud\n\nText\n\n    [d](old.md)',
+  '[unused]: @',
+  '<figure markdown>\n  ![a](@){ width=3 }\n</figure>\n\n<br>\n[[@]] `[[old.md]]`\n\n> <div>\n> <code>[b](old.md)</code> <!-- [c](old.md) --> [d](@)\n\n<pre>\n[e](old.md)\n</pre>',
+  '<video poster="@"></video>\n\n- <img srcset="\n    @ 1x,\n    @ 2x, @, old.md.png 3x" alt="old.md">',
+  '{% raw %}{% link old.md %}{% endraw %} {{</* ref "old.md" */>}} {{<figure src="@">}} {% link @ %}',
+  '`{% link old.md %}` {{< ref `@` >}}\n\n```\n{{< ref "old.md" >}}\n```\n\n- {{< figure\n    alt="a"\n    src="@" >}}\n\n| a | b |\n|-|-|\n| {{ a }} | {% link @ %} |',
   '\ufeffé😀\0 [a](@)\r[b](@)',
 ];
 
 test.each(FORMS)('only links change in %j', async (form) => {
   const page = (path, eol, name = path) =>
-    note(form.replaceAll('[[@', `[[${name}`).replaceAll('@', path), 'see: "[a](old.md)"\n').replaceAll('\n', eol);
+    note(form.replaceAll('[[@', `[[${name}`).replaceAll('@', path), `see: "[a](${path})"\nnot: old.md\n`).replaceAll(
+      '\n',
+      eol,
+    );
   const files = { 'old.md': note(''), 'lf.md': page('old.md', '\n'), 'crlf.md': page('old.md', '\r\n') };
   const { bundle, text } = await bundleWith(files);
   const receipt = await bundle.call('doc.move', { id: 'old', new_id: 'deep/new' });
@@ -83,6 +93,9 @@ test('in any Markdown, a move rewrites all links and changes nothing else that a
     '|-|-|',
     '[[old.md]]',
     '<a href="old.md">',
+    '<div>',
+    '!!! note\n    ',
+    ',\n',
   ];
   const body = fc.string({
     unit: fc.constantFrom(...pieces, ...'[]()`|!#>-\\:\t ', '    '),

@@ -15,6 +15,10 @@ export class Namesakes {
 
   constructor(private readonly keys: readonly string[]) {}
 
+  onlyDocument(): string | undefined {
+    return this.keys.length === 1 ? this.keys.find(isDocumentKey) : undefined;
+  }
+
   /** As in Obsidian: the key at that very path, or else the nearest that ends so. */
   find(path: string, fromKey: string): string | undefined {
     if (this.keys.length < 2 && isBareName(path)) return this.keys[0];

@@ -4,14 +4,14 @@ import { dottedName, scalarsOf } from '../header/fields.js';
 import { Header } from '../header/header.js';
 import { findSections, type Sections } from '../header/sections.js';
 import { withReplacements } from '../header/syntax.js';
-import { sameObject } from '../keys.js';
 import { locateLinks } from '../markdown/locate.js';
 import { type Prose, readProse } from '../markdown/prose.js';
 import { lineEnding } from '../text.js';
+import { Duties } from './duties.js';
 import { linksInField } from './header-links.js';
-import { type LocatedLink, pathFrom, targetOf, type WrittenLink } from './link.js';
+import { type LocatedLink, type Sought, targetOf, type WrittenLink } from './link.js';
 import type { Relocation } from './relocation.js';
-import { isReached, type LinkResolver, type Reach, type Sought } from './resolver.js';
+import { isReached, type LinkResolver } from './resolver.js';
 import { destinationOf, respellings } from './spelling.js';
 
 const LINKS_AT_ONCE = 5000;
@@ -26,25 +26,25 @@ export interface Relinked {
   lost: string[];
 }
 
-/** A link before a move: what it reached, and what it must reach afterwards. */
-interface Duty {
-  from: Reach;
-  to: string;
-}
-
 /** Rewrites documents so that after a move each link reaches what it reached before. */
 export class Relinker {
+  private readonly duties: Duties;
+
   constructor(
     private readonly relocation: Relocation,
     private readonly before: LinkResolver,
     private readonly after: LinkResolver,
-  ) {}
+  ) {
+    this.duties = new Duties(relocation, before, after);
+  }
 
   /** The keys of the documents, among those that stay in their place, whose links must be rewritten. */
   async affected(links: readonly Sought[]): Promise<Set<string>> {
     await Promise.all([this.before.load(links), this.after.load(links)]);
     const staying = links.filter(({ source }) => !this.relocation.moves(source));
-    return new Set(staying.filter((link) => !this.fulfils(link, this.dutyOf(link))).map(({ source }) => source));
+    return new Set(
+      staying.filter((link) => !this.duties.fulfils(link, this.duties.of(link))).map(({ source }) => source),
+    );
   }
 
   /** Changes no byte but those of destinations. */
@@ -86,29 +86,6 @@ export class Relinker {
     };
   }
 
-  /** Undefined where the link is free to reach anything: it is a name that nothing has, or no link at all. */
-  private dutyOf(link: Sought): Duty | undefined {
-    const from = this.before.reach(link);
-    if (!from) return undefined;
-    if (isReached(from)) return { from, to: this.relocation.newPlace(from.to) };
-    const isPath =
-      ['document', 'relative', 'rooted'].includes(link.form) || (link.form === 'resource' && link.path.startsWith('.'));
-    if (!isPath) return undefined;
-    // A broken link keeps its place, or within a moved folder moves along.
-    const movesAlong = this.relocation.isFolder && link.form !== 'rooted' && this.relocation.moves(link.source);
-    return { from, to: movesAlong ? this.relocation.newPlace(from.to) : from.to };
-  }
-
-  private fulfils(link: Sought, duty: Duty | undefined): boolean {
-    if (!duty) return true;
-    const { from, to } = duty;
-    if (!isReached(from))
-      return sameObject(link.form === 'resource' ? pathFrom(link.source, link.path) : link.path, to);
-    const reach = this.after.reach(link);
-    const keepsBase = from.fromRoot === true || !reach?.fromRoot;
-    return reach?.state === from.state && samePlace(reach.to, to) && keepsBase;
-  }
-
   /** The new spelling of each destination that needs one, by its `identityOf`. */
   private async respell(located: readonly LocatedLink[], oldKey: string, newKey: string) {
     const spellings = new Map<string, string>();
@@ -116,21 +93,10 @@ export class Relinker {
     const seen = new Set<string>();
     const lost: string[] = [];
     for (const links of slices([...new Map(located.map((link) => [identityOf(link), link])).values()], LINKS_AT_ONCE)) {
-      const olds = links.map((link) => soughtFrom(oldKey, link));
-      const unchanged = links.map((link) => soughtFrom(newKey, link));
-      await Promise.all([this.before.load(olds.flat()), this.after.load(unchanged.flat())]);
-      const broken = links.flatMap((link, at) => {
-        const [old] = olds[at] ?? [];
-        const duty = old && this.dutyOf(old);
-        if (!duty || unchanged[at]?.every((sought) => this.fulfils(sought, duty))) return [];
-        const tries = respellings({ link, newKey, ...duty }).flatMap((written) =>
-          soughtFrom(newKey, { ...link, written }).map((sought) => ({ written, sought })),
-        );
-        return { link, duty, tries };
-      });
+      const broken = await this.brokenAmong(links, oldKey, newKey);
       await this.after.load(broken.flatMap(({ tries }) => tries.map(({ sought }) => sought)));
       for (const { link, duty, tries } of broken) {
-        const good = tries.find(({ sought }) => this.fulfils(sought, duty));
+        const good = tries.find(({ sought }) => this.duties.fulfils(sought, duty));
         if (good) spellings.set(identityOf(link), good.written);
         else lost.push(link.written);
       }
@@ -142,6 +108,26 @@ export class Relinker {
     return { spellings, seen, lost };
   }
 
+  /** The links that would no longer do their duty as they are written, each with the spellings to try. */
+  private async brokenAmong(links: readonly LocatedLink[], oldKey: string, newKey: string) {
+    const paths = links.flatMap((link) => {
+      const [old, unchanged] = [oldKey, newKey].flatMap((key) => soughtFrom(key, link));
+      return old && unchanged ? { link, old, unchanged } : [];
+    });
+    await Promise.all([
+      this.before.load(paths.map(({ old }) => old)),
+      this.after.load(paths.map(({ unchanged }) => unchanged)),
+    ]);
+    return paths.flatMap(({ link, old, unchanged }) => {
+      const duty = this.duties.of(old);
+      if (!duty || (link.isMention && !isReached(duty.from)) || this.duties.fulfils(unchanged, duty)) return [];
+      const tries = respellings({ link, newKey, ...duty }).flatMap((written) =>
+        soughtFrom(newKey, { ...link, written }).map((sought) => ({ written, sought })),
+      );
+      return { link, duty, tries };
+    });
+  }
+
   /** A link of the new body that was not found in the old one, in a form too odd to locate, has not been rewritten. */
   private async strays(links: readonly WrittenLink[], seen: ReadonlySet<string>, oldKey: string): Promise<string[]> {
     const newKey = this.relocation.newPlace(oldKey);
@@ -151,24 +137,21 @@ export class Relinker {
       const [old, now] = [oldKey, newKey].flatMap((key) => soughtFrom(key, link));
       if (!old || !now) continue;
       await Promise.all([this.before.load([old]), this.after.load([now])]);
-      if (!this.fulfils(now, this.dutyOf(old))) strays.push(link.destination);
+      if (!this.duties.fulfils(now, this.duties.of(old))) strays.push(link.destination);
     }
     return strays;
   }
 }
 
-function identityOf({ syntax, written }: LocatedLink): string {
-  return `${syntax} ${written}`;
+/** Equal for links that get the same new spelling. */
+function identityOf({ syntax, written, isMention = false, isUnquoted = false }: LocatedLink): string {
+  return `${syntax} ${isMention} ${isUnquoted} ${written}`;
 }
 
 /** None for a URL. */
 function soughtFrom(source: string, link: LocatedLink | WrittenLink): Sought[] {
   const target = targetOf(source, 'written' in link ? { syntax: link.syntax, destination: destinationOf(link) } : link);
   return target ? [{ form: target.form, path: target.path, source }] : [];
-}
-
-function samePlace(a: string, b: string): boolean {
-  return sameObject(a.replace(/\/$/, ''), b.replace(/\/$/, ''));
 }
 
 function readableHeader(sections: Sections): Header | undefined {

@@ -1,8 +1,9 @@
 import { groupBy } from '../../base/collections.js';
-import { isDocumentKey, usualSpelling } from '../keys.js';
+import { foldCase, folderOf, isDocumentKey, usualSpelling } from '../keys.js';
 import { typeByExtension } from '../media-type.js';
-import { linkName, pathFrom, ROOT, type Target } from './link.js';
+import { INDEX_PAGES, isWikilink, linkName, pathFrom, ROOT, type Sought } from './link.js';
 import { Namesakes } from './nearest.js';
+import { isExact, keysAt, placesOf, type Start, withoutSlash } from './places.js';
 
 /** What the resolver asks about a bundle. Each answer is those among the given that exist. */
 export interface KeySource {
@@ -19,37 +20,25 @@ export interface Reach {
   /** A key or a folder; for a `missing_page`, the name that the wikilink has. */
   to: string;
   state: 'object' | 'folder' | 'unresolved' | 'missing_page' | 'site_link';
-  /** A field's path was not found from the document's folder, and was from the root. */
-  fromRoot?: boolean;
-}
-
-/** A link's target, with the key of the document that has it. */
-export interface Sought extends Target {
-  source: string;
+  /** Where the path that reached it starts. Undefined where a name did. */
+  start?: Start;
+  /** Of a folder: the key of the page that a website shows there. */
+  index?: string;
+  /** The path has it in lower case, as Hugo's addresses do. */
+  isLowerCased?: boolean;
 }
 
 export function isReached(reach: Reach | undefined): boolean {
   return reach?.state === 'object' || reach?.state === 'folder';
 }
 
-function isWikilink({ form }: Target): boolean {
-  return form === 'wiki' || form === 'embed';
+/** Hugo takes a file's name alone for the one page that has it. */
+function mayGoByName({ form, path }: Sought): boolean {
+  return isWikilink(form) || (form === 'hugo' && !path.includes('/'));
 }
 
-function withoutSlash(path: string): string {
-  return path.replace(/\/$/, '');
-}
-
-/** The paths from the root at which a link looks, in order. */
-function placesOf({ form, path, source }: Sought): string[] {
-  return form === 'resource' || form === 'image' ? [pathFrom(source, path), pathFrom('', path)] : [path];
-}
-
-/** The keys that a link would take at a place, in order. */
-function keysAt(place: string, { form }: Target): string[] {
-  if (form === 'document' || form === 'image') return [place];
-  const path = withoutSlash(place);
-  return [path, `${path}.md`, `${path}.markdown`, `${path}.mdx`];
+function indexPagesOf(folder: string): string[] {
+  return INDEX_PAGES.map((name) => `${withoutSlash(folder)}/${name}`);
 }
 
 /** A resource that reaches nothing is a broken link if it looks like the path of a file, and otherwise prose. */
@@ -60,6 +49,8 @@ function looksLikeFile(path: string): boolean {
 /** Finds what links reach, for the indexes' queries, moves and rendering alike. It remembers what it has looked up. */
 export class LinkResolver {
   private readonly keys = new Map<string, string | undefined>();
+  /** The documents among those keys, by their `foldCase`. */
+  private readonly documentsByFold = new Map<string, string>();
   private readonly folders = new Map<string, boolean>();
   private readonly names = new Map<string, Namesakes>();
 
@@ -67,26 +58,47 @@ export class LinkResolver {
 
   /** Looks up, in bulk, all that `reach` needs for these links. */
   async load(links: readonly Sought[]): Promise<void> {
-    const paths = links.filter((link) => !isWikilink(link));
-    await Promise.all([this.loadNames(links.filter(isWikilink)), this.loadKeys(paths)]);
-    const keyless = paths.filter((link) => link.form !== 'document' && link.form !== 'image');
-    await this.loadFolders(keyless.flatMap((link) => this.foldersToTry(link)));
+    const paths = links.filter(({ form }) => !isWikilink(form));
+    const keys = paths.flatMap((link) => placesOf(link).flatMap(({ path }) => keysAt(path, link)));
+    await Promise.all([this.loadNames(links.filter(mayGoByName)), this.loadKeys(keys)]);
+    const folders = paths.filter((link) => !isExact(link)).flatMap((link) => this.foldersToTry(link));
+    await Promise.all([this.loadFolders(folders), this.loadKeys([...new Set(folders)].flatMap(indexPagesOf))]);
   }
 
-  /** Undefined where a field's value turns out to be no link. The link must have been loaded. */
+  /** Undefined where a field's value or a template's tag turns out to be no link. The link must have been loaded. */
   reach(link: Sought): Reach | undefined {
-    const { form, path, source } = link;
-    if (isWikilink(link)) return this.reachByName(link);
-    for (const [tried, place] of placesOf(link).entries()) {
-      const fromRoot = tried > 0;
-      const key = this.keyAt(place, link);
-      if (key !== undefined && !(form === 'image' && isDocumentKey(key))) return { to: key, state: 'object', fromRoot };
-      const mayBeFolder = form !== 'document' && form !== 'image';
-      if (mayBeFolder && (place === ROOT || this.folders.get(withoutSlash(place))))
-        return { to: place, state: 'folder', fromRoot };
+    if (isWikilink(link.form)) return this.reachByName(link);
+    for (const place of placesOf(link)) {
+      const { path } = place;
+      const key = this.keyAmong(keysAt(path, link));
+      if (key !== undefined && !(link.form === 'image' && isDocumentKey(key)))
+        return { to: key, state: 'object', start: place };
+      if (!isExact(link) && (path === ROOT || this.folders.get(withoutSlash(path))))
+        return { to: path, state: 'folder', start: place, index: this.keyAmong(indexPagesOf(path)) };
     }
-    if (form === 'image' || (form === 'resource' && !looksLikeFile(path))) return undefined;
-    if (form === 'resource') return { to: pathFrom(path.startsWith('.') ? source : '', path), state: 'unresolved' };
+    return this.reachOnSite(link) ?? this.miss(link);
+  }
+
+  /** The further ways in which Hugo finds a page. */
+  private reachOnSite(link: Sought): Reach | undefined {
+    const { form, path } = link;
+    const only = mayGoByName(link) ? this.names.get(linkName(path))?.onlyDocument() : undefined;
+    if (only !== undefined) return { to: only, state: 'object' };
+    if (form !== 'rooted' || path !== path.toLowerCase()) return undefined;
+    const inAnyCase = (keys: string[]) => keys.map((key) => this.documentsByFold.get(foldCase(key))).find(Boolean);
+    const [key, index] = [inAnyCase(keysAt(path, link)), inAnyCase(indexPagesOf(path))];
+    const found = { start: { base: 'folder' }, isLowerCased: true } as const;
+    if (key !== undefined) return { ...found, to: key, state: 'object' };
+    if (index === undefined) return undefined;
+    return { ...found, to: folderOf(index).slice(0, path.endsWith('/') ? undefined : -1), state: 'folder', index };
+  }
+
+  /** What is said of a path that reaches nothing. */
+  private miss({ form, path, source }: Sought): Reach | undefined {
+    if (form === 'image' || form === 'hugo' || form === 'jekyll') return undefined;
+    if (form === 'resource' && !looksLikeFile(path)) return undefined;
+    if (form === 'resource' || form === 'page')
+      return { to: pathFrom(path.startsWith('.') ? source : '', path), state: 'unresolved' };
     const belongsToSite = form === 'rooted' && !this.folders.get(topOf(path));
     return { to: path, state: belongsToSite ? 'site_link' : 'unresolved' };
   }
@@ -99,23 +111,25 @@ export class LinkResolver {
     return { to: path.replace(/^\//, ''), state: isAttachment ? 'unresolved' : 'missing_page' };
   }
 
-  private keyAt(place: string, target: Target): string | undefined {
-    return keysAt(place, target)
-      .map((key) => this.keys.get(usualSpelling(key)))
-      .find(Boolean);
+  private keyAmong(keys: readonly string[]): string | undefined {
+    return keys.map((key) => this.keys.get(usualSpelling(key))).find(Boolean);
   }
 
   private foldersToTry(link: Sought): string[] {
-    const places = placesOf(link).filter((place) => this.keyAt(place, link) === undefined);
-    return [...places.map(withoutSlash), ...(link.form === 'rooted' ? places.map(topOf) : [])];
+    const keyless = placesOf(link)
+      .map(({ path }) => path)
+      .filter((path) => this.keyAmong(keysAt(path, link)) === undefined);
+    return [...keyless.map(withoutSlash), ...(link.form === 'rooted' ? keyless.map(topOf) : [])];
   }
 
-  private async loadKeys(links: readonly Sought[]): Promise<void> {
-    const wanted = links.flatMap((link) => placesOf(link).flatMap((place) => keysAt(place, link)));
-    const unknown = unknownTo(this.keys, wanted.map(usualSpelling));
+  private async loadKeys(keys: readonly string[]): Promise<void> {
+    const unknown = unknownTo(this.keys, keys.map(usualSpelling));
     const found = unknown.length === 0 ? [] : await this.source.existing(unknown);
     for (const key of unknown) this.keys.set(key, undefined);
-    for (const key of found) this.keys.set(usualSpelling(key), key);
+    for (const key of found) {
+      this.keys.set(usualSpelling(key), key);
+      if (isDocumentKey(key)) this.documentsByFold.set(foldCase(key), key);
+    }
   }
 
   private async loadFolders(folders: readonly string[]): Promise<void> {

@@ -1,6 +1,7 @@
-import { isDocumentKey, withoutDocumentEnding } from '../keys.js';
+import { folderOf, isDocumentKey, withoutDocumentEnding } from '../keys.js';
 import { unescapeDestination } from '../markdown/parser.js';
-import { decodePath, type LocatedLink, ROOT } from './link.js';
+import { decodePath, isUrlSyntax, isWikilink, type LocatedLink, ROOT, withoutAnchor } from './link.js';
+import { asPage, sitesAbove } from './places.js';
 import type { Reach } from './resolver.js';
 
 /** The segments of the path from a document to a target, which may lie outside the bundle. */
@@ -41,14 +42,18 @@ export interface Redirection {
 /** Destinations to try in place of the written one. The more of its style one keeps, the earlier it comes. */
 export function respellings(redirection: Redirection): string[] {
   const { syntax } = redirection.link;
-  if (syntax === 'wiki' || syntax === 'embed') return wikiSpellings(redirection);
-  return syntax === 'markdown' || syntax === 'html' ? urlSpellings(redirection) : fieldSpellings(redirection);
+  if (isWikilink(syntax)) return wikiSpellings(redirection);
+  if (isUrlSyntax(syntax)) return urlSpellings(redirection);
+  return syntax === 'hugo' || syntax === 'jekyll' ? templateSpellings(redirection) : fieldSpellings(redirection);
 }
 
-/** The path with the ending that the old one had: none on a document's, or a `/`. Then the whole key. */
+/** The path with the ending that the old one had: none on a document's, a `/` or `.html`. Then the whole key. */
 function endings(oldPath: string, { from, to }: Redirection): string[] {
   if (from.state !== 'object' || !isDocumentKey(to) || isDocumentKey(oldPath)) return [to];
-  return [withoutDocumentEnding(to) + (oldPath.endsWith('/') ? '/' : ''), to];
+  const stem = withoutDocumentEnding(to);
+  if (oldPath.endsWith('/')) return [`${stem}/`, to];
+  const isAsHtml = oldPath.endsWith('.html') && !withoutDocumentEnding(from.to).endsWith('.html');
+  return [isAsHtml ? `${stem}.html` : stem, to];
 }
 
 /** A path in the style of an old one: from the root, or relative and with its `./`. */
@@ -62,14 +67,17 @@ function segmentsLike(old: readonly string[], fromKey: string, target: string): 
 const QUERY_OR_ANCHOR = /\\?(?:\?|#(?!x?[\da-f]+;))|$/i;
 
 function urlSpellings(redirection: Redirection): string[] {
-  const { link, newKey } = redirection;
+  const { link, newKey, from } = redirection;
   const pathEnd = link.written.search(QUERY_OR_ANCHOR);
   const oldPath = link.written.slice(0, pathEnd);
   const old = oldPath.split('/');
   const decode = (written: string) => decodePath(destinationOf({ ...link, written }));
   const spellings = new Map(old.map((segment) => [decode(segment), segment]));
-  return endings(decode(oldPath), redirection).map((target) => {
-    const spelled = segmentsLike(old, newKey, target).map((segment, at) => {
+  const targets = endings(decode(oldPath), redirection);
+  const lowerCased = from.isLowerCased ? targets.map((target) => target.toLowerCase()) : [];
+  const fromKey = from.start?.base === 'page' ? asPage(newKey) : newKey;
+  return [...lowerCased, ...targets].map((target) => {
+    const spelled = segmentsLike(old, fromKey, target).map((segment, at) => {
       // There a colon would end a URL's scheme, and a `<` open angle brackets.
       const unsafe = at === 0 && /[:<]/.test(segment);
       return (unsafe ? undefined : spellings.get(segment)) ?? escapeSegment(segment);
@@ -81,11 +89,28 @@ function urlSpellings(redirection: Redirection): string[] {
 /** From the same base: the document's folder, or the root. Where that would reach something else, it says which it is. */
 function fieldSpellings(redirection: Redirection): string[] {
   const { link, newKey, from } = redirection;
-  const [oldPath = ''] = link.written.split('#', 1);
-  const paths = endings(oldPath, redirection).flatMap((target) =>
-    from.fromRoot ? [target, `/${target}`] : segmentsLike(oldPath.split('/'), newKey, target).join('/'),
-  );
-  return paths.filter((path) => !path.includes('#')).map((path) => path + link.written.slice(oldPath.length));
+  const oldPath = withoutAnchor(link.written);
+  const paths = endings(oldPath, redirection).flatMap((target) => {
+    if (from.start?.base === 'root') return [target, `/${target}`];
+    const path = segmentsLike(oldPath.split('/'), newKey, target).join('/');
+    // Without the dot, `a:b.md` would be a URL.
+    return [path, `./${path}`];
+  });
+  return paths.map((path) => path + link.written.slice(oldPath.length));
+}
+
+/** From the same base: the document's folder or its site's root, or by the file's name alone. */
+function templateSpellings(redirection: Redirection): string[] {
+  const { link, newKey, from } = redirection;
+  const oldPath = withoutAnchor(link.written);
+  const paths = endings(oldPath, redirection).flatMap((target) => {
+    if (!from.start) return target.slice(folderOf(target).length);
+    if (from.start.base === 'folder') return segmentsLike(oldPath.split('/'), newKey, target).join('/');
+    const sites = sitesAbove(newKey).filter((site) => target.startsWith(site));
+    return sites.map((site) => (oldPath.startsWith('/') ? '/' : '') + target.slice(site.length));
+  });
+  const allowed = link.isUnquoted ? /^[\w./-]+$/ : /^[^"`%{}#]+$/;
+  return paths.filter((path) => allowed.test(path)).map((path) => path + link.written.slice(oldPath.length));
 }
 
 /** A name stays a name, and a whole path a whole path. Where that would reach something else, it gains folders. */
@@ -105,6 +130,5 @@ function wikiSpellings(redirection: Redirection): string[] {
 
 /** What a written destination says. */
 export function destinationOf({ syntax, written }: LocatedLink): string {
-  if (syntax !== 'markdown' && syntax !== 'html') return written;
-  return unescapeDestination(syntax, written);
+  return isUrlSyntax(syntax) ? unescapeDestination(syntax, written) : written;
 }

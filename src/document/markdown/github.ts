@@ -1,8 +1,8 @@
 import Slugger from 'github-slugger';
-import type { StateCore, Token } from 'markdown-it';
+import type { StateCore, StateInline, Token } from 'markdown-it';
 import { type Parser, plainText } from './parser.js';
 
-/** What GitHub adds to Markdown when it shows it: bare URLs, alerts, task lists and the ids of headings. */
+/** What GitHub adds to Markdown when it shows it: bare URLs, `~struck~` text, alerts, task lists and the ids of headings. */
 export function gitHubMarkdown(parser: Parser): void {
   parser.set({ linkify: true });
   // A guess at a bare host name would make a link of `README.md`.
@@ -13,11 +13,37 @@ export function gitHubMarkdown(parser: Parser): void {
       match.url = `http://${match.url}`;
     },
   });
+  parser.inline.ruler.after('strikethrough', 'lone_tilde', takeLoneTilde);
+  parser.inline.ruler2.after('strikethrough', 'lone_tilde', strikeBetweenTildes);
   parser.core.ruler.after('block', 'alerts', markAlerts);
   parser.core.ruler.after('inline', 'tasks', markTasks);
   parser.core.ruler.push('heading_ids', nameHeadings);
   parser.renderer.rules.checkbox = (tokens, at) =>
     `<input type="checkbox" class="task-list-item-checkbox" disabled${tokens[at]?.info === ' ' ? '' : ' checked'}>`;
+}
+
+/** The mark by which the parser pairs single tildes. It is no character's code, so one never closes `~~`. */
+const LONE_TILDE = -1;
+
+function takeLoneTilde(state: StateInline, silent: boolean): boolean {
+  if (silent || state.src[state.pos] !== '~') return false;
+  const { length, can_open: open, can_close: close } = state.scanDelims(state.pos, true);
+  if (length > 1) return false;
+  state.push('text', '', 0).content = '~';
+  state.delimiters.push({ marker: LONE_TILDE, length: 0, token: state.tokens.length - 1, end: -1, open, close });
+  state.pos++;
+  return true;
+}
+
+function strikeBetweenTildes({ tokens, delimiters, tokens_meta: nested }: StateInline): void {
+  for (const marks of [delimiters, ...nested.map((inner) => inner?.delimiters ?? [])]) {
+    for (const { marker, token, end } of marks) {
+      const [opening, closing] = [tokens[token], tokens[marks[end]?.token ?? -1]];
+      if (marker !== LONE_TILDE || !opening || !closing) continue;
+      Object.assign(opening, { type: 's_open', tag: 's', nesting: 1, content: '' });
+      Object.assign(closing, { type: 's_close', tag: 's', nesting: -1, content: '' });
+    }
+  }
 }
 
 const ALERT = /^\[!(note|tip|important|warning|caution)\][+-]?(?:[ \t]+(.*))?(?:\n|$)/i;

@@ -10,12 +10,12 @@ const OPENING_HEADING =
 const MAX_OPENING = 4096;
 const MAX_HEADING = 500;
 
-/** Without its markup, its closing marks, and an `{#id}` of its own. */
+/** Without its markup, its closing marks, and attributes of its own, such as `{#id}`. */
 function headingText(written: string): string {
   const text = written
     .slice(0, MAX_HEADING)
     .trim()
-    .replace(/(?:^|\s)#+$|\s\{\s?#[\w-]+\s?\}$/, '')
+    .replace(/(?:^|\s)#+$|\s\{:?\s?[#.][\w-][^{}]*\}$/, '')
     .trim();
   // Copied, since a slice would keep the whole document in memory.
   if (!/[\\`*_~[<&]/.test(text)) return Buffer.from(text).toString();

@@ -1,8 +1,9 @@
 import type { Env, Token } from 'markdown-it';
 import { lazily } from '../../base/waiting.js';
 import type { LocatedLink } from '../links/link.js';
-import { htmlLinks } from './html-links.js';
-import { createBlockReader, inlineTokens, normalised, parsedWindows, wikilinkOf } from './parser.js';
+import { templateLinks } from '../links/templates.js';
+import { htmlLinks, LINK_ATTRIBUTES } from './html-links.js';
+import { createBlockReader, envFor, normalised, parsedWindows, tokensIn, wikilinkOf } from './parser.js';
 import { mayHoldLinks } from './prose.js';
 import type { Window } from './windows.js';
 
@@ -27,7 +28,7 @@ const locator = lazily(() => {
 /** Where the destinations of a body's links are written, in order. That of a link by reference is in its definition. */
 export function locateLinks(body: string): LocatedLink[] {
   const source = normalised(body);
-  const env: Env = {};
+  const env = envFor(body);
   const found: LocatedLink[] = [];
   const addMarkdown = (start: number) => {
     const end = locator().helpers.parseLinkDestination(source, start, source.length).pos;
@@ -42,19 +43,33 @@ export function locateLinks(body: string): LocatedLink[] {
     definition.href = '';
   };
   for (const window of parsedWindows(locator(), source, env, noteDefinition)) {
-    for (const { syntax, start, written } of linksInWindow(window, env)) {
+    for (const link of linksInWindow(window, env)) {
+      const { syntax, start, written } = link;
       if (start < window.start || start >= window.end) continue;
       if (syntax === 'markdown') addMarkdown(start + window.shift);
-      else if (body.startsWith(written, start + window.shift))
-        found.push({ syntax, start: start + window.shift, written });
+      else if (body.startsWith(written, start + window.shift)) found.push({ ...link, start: start + window.shift });
     }
   }
-  return found.sort((a, b) => a.start - b.start);
+  return withoutOverlaps(found.sort((a, b) => a.start - b.start));
 }
 
-/** What stands before a destination, in a block's text and in the body. Only the body has indents and `>` in it. */
-const OPENER_IN_BLOCK = /\]\([ \t\n]*|\[(?=\[)|(?:href|src)[ \t]*=/gi;
-const OPENER_IN_BODY = /\]\([ \t]*(?:\n[ \t>]*)?|\[(?=\[)|(?:href|src)[ \t]*=/gi;
+/** A template's tag may stand inside a destination of another kind. No text is rewritten twice. */
+function withoutOverlaps(links: readonly LocatedLink[]): LocatedLink[] {
+  let end = 0;
+  return links.filter(({ start, written }) => {
+    if (start < end) return false;
+    end = start + written.length;
+    return true;
+  });
+}
+
+/**
+ * What stands before a destination, in a block's text and in the body. Only the body has indents and `>` in it.
+ * A `srcset` may go on in a new line after its quote or a comma.
+ */
+const OPENER = String.raw`\[(?=\[)|\{[{%]|${LINK_ATTRIBUTES}[ \t]*=|[,"][ \t]*\n[ \t>]*`;
+const OPENER_IN_BLOCK = new RegExp(String.raw`\]\([ \t\n]*|${OPENER}`, 'gi');
+const OPENER_IN_BODY = new RegExp(String.raw`\]\([ \t]*(?:\n[ \t>]*)?|${OPENER}`, 'gi');
 
 /** A block's text has lost its indents and markers, but none of its openers, so it is walked in step with the window's. */
 function* linksInWindow({ text, blocks }: Window, env: Env): Generator<LocatedLink> {
@@ -67,7 +82,7 @@ function* linksInWindow({ text, blocks }: Window, env: Env): Generator<LocatedLi
       opener.lastIndex = lineStart;
     }
     if (!mayHoldLinks(block) && !(block.type === 'inline' && block.content.includes(']('))) continue;
-    const links = linksInBlock(block, env).sort((a, b) => b.start - a.start);
+    const links = [...linksInBlock(block, env), ...templateLinks(block.content)].sort((a, b) => b.start - a.start);
     const ends = Array.from(block.content.matchAll(OPENER_IN_BLOCK), (match) => match.index + match[0].length);
     for (const [at, end] of ends.entries()) {
       if (!opener.test(text)) break;
@@ -82,8 +97,7 @@ function* linksInWindow({ text, blocks }: Window, env: Env): Generator<LocatedLi
 
 /** With offsets in the block's text. A Markdown link has only its start. */
 function linksInBlock(block: Token, env: Env): LocatedLink[] {
-  const tokens = block.type === 'inline' ? inlineTokens(locator(), block.content, env) : [block];
-  return tokens.flatMap((token): LocatedLink[] => {
+  return tokensIn(locator(), block, env).flatMap((token): LocatedLink[] => {
     const wikilink = wikilinkOf(token);
     if (wikilink) return [{ syntax: wikilink.syntax, start: wikilink.start, written: wikilink.destination }];
     if (token.type.startsWith('html_')) {

@@ -4,17 +4,35 @@ import { overLimit, type SheafError } from '../../base/errors.js';
 import { lazily } from '../../base/waiting.js';
 import { type Wikilink, wikilinkAt } from '../links/wikilinks.js';
 import { inPieces } from '../text.js';
+import { withoutVerbatimText } from './html-links.js';
+import { takeAdmonition, takeTemplateCode } from './site-blocks.js';
 import { needsWindows, type Window, windowsOf } from './windows.js';
 
 export type Parser = InstanceType<typeof MarkdownIt>;
 
 export const MAX_LINKS = 1_000_000;
 
-/** The one Markdown that Sheaf reads: CommonMark with tables, footnotes, raw HTML and wikilinks. */
+/** The one Markdown that Sheaf reads: CommonMark with tables, footnotes, raw HTML, wikilinks and site generators' blocks. */
 export function createParser(): Parser {
   const parser = new MarkdownIt({ html: true }).use(footnote);
   parser.inline.ruler.before('link', 'wikilink', takeWikilink);
+  const mayInterrupt = { alt: ['paragraph', 'reference', 'blockquote', 'list'] };
+  parser.block.ruler.after('fence', 'admonition', takeAdmonition, mayInterrupt);
+  parser.block.ruler.after('fence', 'template_code', takeTemplateCode, mayInterrupt);
   return parser;
+}
+
+/** What the parser needs to know of a whole body, whichever part of it is being read. */
+export function envFor(body: string): Env {
+  return { hasShortcodes: body.includes('{{<') };
+}
+
+const TOML_PAIR_BELOW = /[ \t]*\n[ \t]*[\w.-]+ *=/y;
+
+/** Any of Hugo's shortcodes may hold TOML, in which `[[menu.main]]` opens a table. */
+function isTomlTable({ src, env }: StateInline, { end }: Wikilink): boolean {
+  TOML_PAIR_BELOW.lastIndex = end;
+  return env.hasShortcodes === true && TOML_PAIR_BELOW.test(src);
 }
 
 function takeWikilink(state: StateInline, silent: boolean): boolean {
@@ -22,7 +40,7 @@ function takeWikilink(state: StateInline, silent: boolean): boolean {
   // Inside the text of a Markdown link, which is what a silent call is about, brackets are only text.
   if (silent || state.linkLevel > 0 || !src.startsWith('[[', src[pos] === '!' ? pos + 1 : pos)) return false;
   const wikilink = wikilinkAt(src, pos);
-  if (!wikilink || wikilink.end > state.posMax) return false;
+  if (!wikilink || wikilink.end > state.posMax || isTomlTable(state, wikilink)) return false;
   Object.assign(state.push('wikilink', '', 0), { content: wikilink.text, meta: wikilink });
   state.pos = wikilink.end;
   return true;
@@ -50,6 +68,14 @@ export function inlineTokens(reader: Parser, text: string, env: Env): Token[] {
   const tokens: Token[] = [];
   reader.inline.parse(text, reader, env, tokens);
   return tokens;
+}
+
+/** The parts of a block. Many tools read Markdown inside HTML, so there its tokens follow the block itself. */
+export function tokensIn(reader: Parser, block: Token, env: Env): Token[] {
+  if (block.type === 'inline') return inlineTokens(reader, block.content, env);
+  if (!block.content.includes('[')) return [block];
+  const markdown = inlineTokens(reader, withoutVerbatimText(block.content), env);
+  return [block, ...markdown.filter(({ type }) => type !== 'html_inline')];
 }
 
 export function plainText({ type, content, children }: Token): string {

@@ -1,15 +1,17 @@
-import type { Token } from 'markdown-it';
+import type { Env, Token } from 'markdown-it';
 import { PairSet } from '../../base/collections.js';
 import { lazily } from '../../base/waiting.js';
-import type { WrittenLink } from '../links/link.js';
-import { htmlLinks } from './html-links.js';
+import type { LinkSyntax, WrittenLink } from '../links/link.js';
+import { mayHoldTemplates, templateLinks } from '../links/templates.js';
+import { htmlLinks, LINK_ATTRIBUTES } from './html-links.js';
 import {
   blockReader,
-  inlineTokens,
+  envFor,
   MAX_LINKS,
   normalised,
   parsedWindows,
   plainText,
+  tokensIn,
   tooManyLinks,
   unescapeDestination,
   wikilinkOf,
@@ -19,6 +21,8 @@ import {
 export interface Prose {
   /** In order, each once. */
   links: WrittenLink[];
+  /** The definitions that no link uses. They are no links, but a move keeps them right. */
+  mentions: WrittenLink[];
   /** Each `#tag`, once. */
   tags: string[];
 }
@@ -27,7 +31,8 @@ const MAX_TAGS = 10_000;
 const MAX_TAG_LENGTH = 256;
 
 /** These tell quickly where there is nothing to find. */
-const MAY_HOLD_LINK = /\][(:]|\[\[|(?:href|src)\s*=/i;
+const MAY_HOLD_ADDRESS = new RegExp(String.raw`${LINK_ATTRIBUTES}\s*=`, 'i');
+const MAY_HOLD_LINK = new RegExp(String.raw`\][(:]|\[\[|\{[{%]|${MAY_HOLD_ADDRESS.source}`, 'i');
 const MAY_HOLD_TAG = /(?<![^\s*_~|>])#[^\s#]/;
 
 export function mayHoldTags(text: string): boolean {
@@ -35,39 +40,50 @@ export function mayHoldTags(text: string): boolean {
 }
 
 export function mayHoldLinks({ type, content }: Token): boolean {
-  return (type === 'inline' && content.includes('[')) || (isText(type) && /(?:href|src)\s*=/i.test(content));
+  if (type !== 'inline' && type !== 'html_block') return false;
+  return content.includes('[') || MAY_HOLD_ADDRESS.test(content) || mayHoldTemplates(content);
 }
 
-function isText(type: string): boolean {
-  return type === 'inline' || type === 'html_block';
-}
+export const NO_PROSE: Prose = { links: [], mentions: [], tags: [] };
 
 export function readProse(body: string): Prose {
   const hasTags = mayHoldTags(body);
-  if (!hasTags && !MAY_HOLD_LINK.test(body)) return { links: [], tags: [] };
+  if (!hasTags && !MAY_HOLD_LINK.test(body)) return NO_PROSE;
   const reader = blockReader();
-  const env = {};
+  const env = envFor(body);
   const links: WrittenLink[] = [];
   const tags = new Set<string>();
-  const found = { markdown: new PairSet(), html: new PairSet(), wiki: new PairSet(), embed: new PairSet() };
+  const found: Partial<Record<LinkSyntax, PairSet>> = {};
+  const add = (link: WrittenLink) => {
+    found[link.syntax] ??= new PairSet();
+    if (found[link.syntax]?.add(link.destination, link.text)) links.push(link);
+  };
   for (const { blocks } of parsedWindows(reader, normalised(body), env)) {
     for (const block of blocks) {
       const isTagged = hasTags && block.type === 'inline' && mayHoldTags(block.content);
       if (!isTagged && !mayHoldLinks(block)) continue;
-      const tokens = block.type === 'inline' ? inlineTokens(reader, block.content, env) : [block];
-      for (const link of linksAmong(tokens)) if (found[link.syntax].add(link.destination, link.text)) links.push(link);
+      const tokens = tokensIn(reader, block, env);
+      for (const link of linksAmong(tokens)) add(link);
+      for (const { syntax, written } of templateLinks(block.content)) add({ syntax, destination: written, text: '' });
       if (isTagged) for (const tag of tagsAmong(tokens)) if (tags.size < MAX_TAGS) tags.add(tag);
     }
     if (links.length > MAX_LINKS) throw tooManyLinks();
   }
-  return { links, tags: [...tags] };
+  const mentions = unusedDefinitions(env, links);
+  if (links.length + mentions.length > MAX_LINKS) throw tooManyLinks();
+  return { links, mentions, tags: [...tags] };
 }
 
-type BodyLink = WrittenLink & { syntax: 'markdown' | 'html' | 'wiki' | 'embed' };
+function unusedDefinitions({ references }: Env, links: readonly WrittenLink[]): WrittenLink[] {
+  if (!references) return [];
+  const unused = new Set(Object.values(references).map(({ href }) => href));
+  for (const { syntax, destination } of links) if (syntax === 'markdown') unused.delete(destination);
+  return Array.from(unused, (destination) => ({ syntax: 'markdown', destination, text: '' }));
+}
 
-function linksAmong(tokens: readonly Token[]): BodyLink[] {
-  const links: BodyLink[] = [];
-  let open: BodyLink | undefined;
+function linksAmong(tokens: readonly Token[]): WrittenLink[] {
+  const links: WrittenLink[] = [];
+  let open: WrittenLink | undefined;
   for (const token of tokens) {
     if (token.type === 'link_open') {
       open = { syntax: 'markdown', destination: String(token.attrGet('href')), text: '' };
@@ -95,6 +111,8 @@ const tagPatterns = lazily(() => {
   };
 });
 const ASCII_PATTERNS = { tag: /(?<!\S)#([\w/-]+)/g, letter: /[a-z]/i };
+/** An attribute list, such as `{ #id .wide }` or `{: #id }`, or a template's tag. */
+const BRACED_SYNTAX = /\{(?:[:%{]|[ \t]*(?:[#.]|[\w-]+=))[^{}]*\}/g;
 
 function tagsAmong(tokens: readonly Token[]): string[] {
   const tags = [];
@@ -104,9 +122,10 @@ function tagsAmong(tokens: readonly Token[]): string[] {
     if (type !== 'text' || isInLink || !content.includes('#')) continue;
     const before = tokens[at - 1];
     const startsWord = !before || before.nesting === 1 || before.type.endsWith('break');
+    const text = content.includes('{') ? content.replace(BRACED_SYNTAX, '{}') : content;
     // Unicode classes are slow to compile, and ASCII text never needs them.
     const patterns = /[^ -~]/.test(content) ? tagPatterns() : ASCII_PATTERNS;
-    for (const { 1: written = '', index } of content.matchAll(patterns.tag)) {
+    for (const { 1: written = '', index } of text.matchAll(patterns.tag)) {
       const tag = written.replace(/(?<!\/)\/+$/, '');
       if ((index > 0 || startsWord) && tag.length <= MAX_TAG_LENGTH && patterns.letter.test(tag)) tags.push(tag);
     }

@@ -1,5 +1,4 @@
 import { slug } from 'github-slugger';
-import type { Env } from 'markdown-it';
 import { overLimit } from '../../base/errors.js';
 import { lazily } from '../../base/waiting.js';
 import { fileName } from '../keys.js';
@@ -10,7 +9,7 @@ import type { Wikilink } from '../links/wikilinks.js';
 import { typeByExtension } from '../media-type.js';
 import { moveFootnotesToEnd } from './footnotes.js';
 import { gitHubMarkdown } from './github.js';
-import { createParser, wikilinkOf } from './parser.js';
+import { createParser, envFor, wikilinkOf } from './parser.js';
 import { safeHtml } from './safe-html.js';
 
 /** The renderer holds a few hundred bytes for each element, all at once. */
@@ -32,7 +31,7 @@ const renderer = lazily(() => {
 export async function renderHtml(key: string, body: string, resolver: LinkResolver): Promise<string> {
   checkSize(body);
   const parser = renderer();
-  const env: Env = {};
+  const env = envFor(body);
   const blocks = parser.parse(body, env);
   const wikilinks = blocks
     .flatMap(({ children }) => children ?? [])

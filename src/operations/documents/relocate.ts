@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { hasCode, SheafError } from '../../base/errors.js';
 import { compareText } from '../../document/header/ordering.js';
 import { bodyOf } from '../../document/header/sections.js';
@@ -7,7 +8,7 @@ import { type Relocation, withArrivals } from '../../document/links/relocation.j
 import { LinkResolver } from '../../document/links/resolver.js';
 import { DOCUMENT_TYPE } from '../../document/media-type.js';
 import { bodyReading } from '../../document/reading.js';
-import { decodeDocument } from '../../document/text.js';
+import { decodeDocument, guessText, MAX_DOCUMENT_BYTES } from '../../document/text.js';
 import { linkResolver, storedKeys } from '../../store/queries/keys.js';
 import { linksThatMayReach, soughtBy } from '../../store/queries/links.js';
 import type { Head } from '../../store/snapshot.js';
@@ -104,18 +105,20 @@ class Rewriting {
   async contentOf(head: Head): Promise<Content> {
     const newKey = this.relocation.newPlace(head.key);
     if (!isDocumentKey(head.key)) return head;
+    const id = nameOf(newKey);
     let old;
     let relinked;
     try {
-      old = decodeDocument(await this.context.transaction.bytes(head));
+      const bytes = await this.context.transaction.bytes(head);
+      if (bytes.length <= MAX_DOCUMENT_BYTES && !isUtf8(bytes)) return await this.misencoded(head, id, bytes);
+      old = decodeDocument(bytes);
       relinked = await this.relinker.relink(old, head.key);
     } catch (error) {
-      // What is not text, or is past a limit, has no links.
-      if (hasCode(error, 'USAGE', 'UNSUPPORTED_MEDIA_TYPE')) return head;
-      throw error;
+      if (!hasCode(error, 'USAGE')) throw error;
+      this.losses.push(`${id} is past a limit, so any links that it has were not rewritten`);
+      return head;
     }
     const { text, prose, fields, lost } = relinked;
-    const id = nameOf(newKey);
     for (const field of fields) this.fields.push({ id, field });
     for (const written of lost)
       this.losses.push(
@@ -126,6 +129,15 @@ class Rewriting {
     return this.bytesRead > BYTES_KEPT_READ
       ? content
       : { ...content, reading: { body: bodyReading(bodyOf(text), prose) } };
+  }
+
+  /** Its encoding is only a guess, so its bytes stay as they are. */
+  private async misencoded(head: Head, id: string, bytes: Buffer): Promise<Content> {
+    const guess = guessText(bytes);
+    const { text, lost } = await this.relinker.relink(guess, head.key);
+    if (text !== guess || lost.length > 0)
+      this.losses.push(`${id} is not UTF-8, so its links were not rewritten, and some no longer reach what they did`);
+    return head;
   }
 
   warnOfLosses(): void {

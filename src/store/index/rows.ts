@@ -6,6 +6,7 @@ import { tagsIn } from '../../document/header/tags.js';
 import { fileName, idOf } from '../../document/keys.js';
 import { headerLinks } from '../../document/links/header-links.js';
 import { linksFrom, type WrittenLink } from '../../document/links/link.js';
+import type { Prose } from '../../document/markdown/prose.js';
 import { DocumentText, labelOf, type Reading } from '../../document/reading.js';
 import { documentWords, indexText, searchedValues } from '../../document/search/words.js';
 import type { SearchEntry } from '../backend.js';
@@ -14,6 +15,7 @@ import {
   DERIVED_TITLE,
   FIRST_BODY_LINK,
   indexedField,
+  indexedMention,
   indexedName,
   indexedTarget,
   storable,
@@ -90,7 +92,7 @@ function addRows(rows: IndexRows, document: DocumentToIndex): void {
 
   addLinks(rows, key, headerLinks(scalars), 0);
   if (sameBody) rows.keptLinks.push(id);
-  else addLinks(rows, key, body.links, FIRST_BODY_LINK);
+  else addLinks(rows, key, body, FIRST_BODY_LINK);
 
   rows.search.push({ id, ...documentWords(id, title, searchedValues(scalars), body) });
 }
@@ -108,16 +110,20 @@ function tagRows(field: Value | undefined, inProse: readonly string[]): Omit<Row
   return rows;
 }
 
-function addLinks(rows: IndexRows, key: string, written: readonly WrittenLink[], first: number): void {
-  if (written.length === 0) return;
-  const source = idOf(key);
+function addLinks(rows: IndexRows, key: string, prose: Pick<Prose, 'links' | 'mentions'>, first: number): void {
   let ordinal = first;
-  for (const link of linksFrom(key, written)) {
-    const { target, form, path } = indexedTarget(link);
-    const field = link.field === undefined ? null : storable(link.field.slice(0, MAX_INDEXED_NAME));
-    rows.links.push({ source, ordinal, target, form, path, text: storable(link.text), field });
-    ordinal++;
-  }
+  const add = (written: readonly WrittenLink[], indexed: typeof indexedTarget) => {
+    if (written.length === 0) return;
+    const source = idOf(key);
+    for (const link of linksFrom(key, written)) {
+      const { target, form, path } = indexed(link);
+      const field = link.field === undefined ? null : storable(link.field.slice(0, MAX_INDEXED_NAME));
+      rows.links.push({ source, ordinal, target, form, path, text: storable(link.text), field });
+      ordinal++;
+    }
+  };
+  add(prose.links, indexedTarget);
+  add(prose.mentions, indexedMention);
 }
 
 export function blobRow(key: string): Row<'blobs'> {

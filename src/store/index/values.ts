@@ -1,7 +1,7 @@
 import { versionOf } from '../../base/digest.js';
 import { rankOf } from '../../document/header/ordering.js';
 import { foldCase, idOf, MAX_KEY_BYTES } from '../../document/keys.js';
-import { isBareName, linkName, type Target } from '../../document/links/link.js';
+import { isBareName, isWikilink, linkName, type Target } from '../../document/links/link.js';
 import type { Row } from '../schema.js';
 
 // Keeps a row of `fields` within what a PostgreSQL index entry can hold.
@@ -44,17 +44,21 @@ export function indexedName(path: string): string {
 
 /**
  * No id starts with `/`. In `links` these mark the targets that are names, whose links are resolved when they are asked for.
- * The first is for the wikilinks that are `isBareName`.
+ * The first is for the wikilinks that are `isBareName`. The last is for mentions, which only a move asks for.
  */
-export const NAME_MARKS = { bare: '/b', other: '/o' };
+export const NAME_MARKS = { bare: '/b', other: '/o', mention: '/m' };
 
 /** A link to a document's key is held by that id, and any other by its name, with its path. */
 export function indexedTarget({ form, path }: Target): Pick<Row<'links'>, 'target' | 'form' | 'path'> {
   const stored = storable(path);
   if (form === 'document' && Buffer.byteLength(stored) <= MAX_KEY_BYTES)
     return { target: idOf(stored), form, path: null };
-  const isBare = (form === 'wiki' || form === 'embed') && isBareName(stored);
+  const isBare = isWikilink(form) && isBareName(stored);
   return { target: NAME_MARKS[isBare ? 'bare' : 'other'] + indexedName(stored), form, path: stored };
+}
+
+export function indexedMention({ form, path }: Target): ReturnType<typeof indexedTarget> {
+  return { target: NAME_MARKS.mention + indexedName(path), form, path: storable(path) };
 }
 
 /** The links of a header are numbered from 0, and those of a body from here, so that a patch can leave the body's alone. */

@@ -1,6 +1,6 @@
 import { slices } from '../../base/collections.js';
 import { compareText } from '../../document/header/ordering.js';
-import { isDocumentKey } from '../../document/keys.js';
+import { idOf, isDocumentKey } from '../../document/keys.js';
 import { isReached, type Reach } from '../../document/links/resolver.js';
 import type { Fragment, Queryable, Sql } from '../backend.js';
 import { NAME_MARKS } from '../index/values.js';
@@ -61,7 +61,10 @@ export async function linkHealth(database: Queryable, scope: string) {
     for await (const links of linksByName(database, { scope }, condition)) {
       for (const { from, to, reach } of links) {
         if (!isReached(reach)) broken.push({ from, to, state: reach.state });
-        else if (from !== to && isDocumentKey(reach.to)) orphans.delete(to);
+        else {
+          const page = reach.index ?? reach.to;
+          if (isDocumentKey(page) && idOf(page) !== from) orphans.delete(idOf(page));
+        }
       }
     }
   }

@@ -1,9 +1,9 @@
 import { slices } from '../../base/collections.js';
 import { idOf, isDocumentKey, keyOfId, nameOf, sameObject } from '../../document/keys.js';
-import type { Target } from '../../document/links/link.js';
-import { isReached, type Reach, type Sought } from '../../document/links/resolver.js';
+import { isWikilink, namesReaching, type Sought, type Target } from '../../document/links/link.js';
+import { isReached, type Reach } from '../../document/links/resolver.js';
 import type { Fragment, Parameter, Queryable } from '../backend.js';
-import { indexedName, NAME_MARKS } from '../index/values.js';
+import { NAME_MARKS, shortened, storable } from '../index/values.js';
 import type { Row } from '../schema.js';
 import { allOf, among, anyOf, bound, compose, countWhere, fragment, rowsOf, startsWith } from './fragments.js';
 import { linkResolver } from './keys.js';
@@ -15,6 +15,7 @@ type LinkRow = Row<'links'>;
 /** Conditions on `links`. What a direct link reaches is known from its row. The others must be resolved. */
 const IS_BY_NAME = fragment("target >= '/' AND target < '0'");
 export const IS_NOT_BARE = allOf(startsWith('target', NAME_MARKS.other));
+const IS_MENTION = allOf(startsWith('target', NAME_MARKS.mention));
 export const IS_DIRECT = fragment("target < '/' OR target >= '0'");
 
 /** One end of the links that are wanted: everything under a prefix, or these very keys. */
@@ -58,20 +59,21 @@ function directTo({ to, scope }: LinkSelection): Fragment {
 
 /** Those that may turn out to lead there. */
 function byNameTo({ to }: LinkSelection): Fragment {
-  return to && 'keys' in to ? among('target', [...new Set(to.keys.flatMap(nameTargets))]) : IS_BY_NAME;
+  return to && 'keys' in to ? among('target', nameTargets(to.keys, [NAME_MARKS.bare, NAME_MARKS.other])) : IS_BY_NAME;
 }
 
-function nameTargets(path: string): string[] {
-  const name = indexedName(path);
-  return [NAME_MARKS.bare + name, NAME_MARKS.other + name];
+function nameTargets(paths: readonly string[], marks: readonly string[]): string[] {
+  const names = Array.from(new Set(paths.flatMap(namesReaching)), (name) => shortened(storable(name)));
+  return marks.flatMap((mark) => names.map((name) => mark + name));
 }
 
-function isWanted({ to: end, scope }: LinkSelection, { to, reach }: ResolvedLink, { form }: LinkRow): boolean {
+function isWanted({ to: end, scope }: LinkSelection, { to, reach }: ResolvedLink, row: LinkRow): boolean {
   // A name that reaches nothing is in no folder, and says only what its own document does.
-  const isOnlyName = (form === 'wiki' || form === 'embed') && !isReached(reach);
+  const isOnlyName = !isReached(reach) && isWikilink(soughtBy(row).form);
   if (!isOnlyName && !to.startsWith(scope)) return false;
   if (!end) return true;
-  return 'prefix' in end ? to.startsWith(end.prefix) : end.keys.some((key) => sameObject(key, reach.to));
+  if ('prefix' in end) return to.startsWith(end.prefix);
+  return end.keys.some((key) => sameObject(key, reach.to) || sameObject(key, reach.index ?? ''));
 }
 
 export interface LinkPage {
@@ -115,7 +117,8 @@ async function* resolved(
 ): AsyncGenerator<ResolvedLink[]> {
   const resolver = linkResolver(database, selection.scope);
   const isTrusted = ({ path }: LinkRow) => path === null && !checked;
-  for await (const rows of groups) {
+  for await (const group of groups) {
+    const rows = group.filter(({ target }) => !target.startsWith(NAME_MARKS.mention));
     await resolver.load(rows.filter((row) => !isTrusted(row)).map(soughtBy));
     yield rows.flatMap((row) => {
       const reach: Reach | undefined = isTrusted(row)
@@ -173,21 +176,23 @@ export async function findLinks(
 
 export async function countLinks(database: Queryable, selection: LinkSelection): Promise<number> {
   // A wikilink is a link whatever it reaches, so only a question about its end needs it resolved.
-  const isWikilink = "form IN ('wiki', 'embed')";
-  const certain = selection.to ? directTo(selection) : anyOf([directTo(selection), fragment(isWikilink)]);
+  const wikilinks = "form IN ('wiki', 'embed')";
+  const certain = selection.to
+    ? directTo(selection)
+    : anyOf([directTo(selection), allOf([fragment(wikilinks), compose`NOT (${IS_MENTION})`])]);
   let count = await countWhere(database.sql, 'links', [certain, ...fromSources(selection)]);
-  const others = selection.to ? byNameTo(selection) : allOf([IS_NOT_BARE, fragment(`NOT ${isWikilink}`)]);
+  const others = selection.to ? byNameTo(selection) : allOf([IS_NOT_BARE, fragment(`NOT ${wikilinks}`)]);
   for await (const links of linksByName(database, selection, others)) count += links.length;
   return count;
 }
 
-/** The rows of the links, in documents under `scope`, that could reach any of these keys or folders. */
+/** The rows of the links and mentions, in documents under `scope`, that could reach any of these keys or folders. */
 export async function linksThatMayReach(
   { sql }: Queryable,
   paths: readonly string[],
   scope: string,
 ): Promise<LinkRow[]> {
-  const targets = new Set([...paths.filter(isDocumentKey).map(idOf), ...paths.flatMap(nameTargets)]);
+  const targets = new Set([...paths.filter(isDocumentKey).map(idOf), ...nameTargets(paths, Object.values(NAME_MARKS))]);
   const groups = [];
   for (const some of slices([...targets], ROWS_AT_ONCE))
     groups.push(await sql.all<LinkRow>('SELECT * FROM links WHERE target IN ?', [some]));
