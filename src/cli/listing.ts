@@ -1,3 +1,4 @@
+import type { Warning } from '../base/errors.js';
 import { atMostOne, invalid } from '../operations/core/params.js';
 import { namesIn } from '../operations/finding/columns.js';
 import type { OperationName } from '../operations/table.js';
@@ -54,9 +55,21 @@ export async function runListing(
     code: 'MORE_ROWS',
     message: `these are the first ${rows.length} of ${result.count} rows; --limit 0 gives all`,
   };
-  const warnings = [...outcome.warnings, ...(isCutUnasked ? [cut] : [])];
+  const warnings = [...outcome.warnings, ...(isCutUnasked ? [cut] : []), ...otherRows(result, listing)];
   if (warnings.length > 0) await print(STDERR, toon({ warnings }));
   return 0;
+}
+
+/** A search has also found `related` documents and `blobs`, which a script must not take for matches. */
+function otherRows(result: Partial<Record<string, ListedRow[]>>, { name }: Listing): Warning[] {
+  const counts = ['related', 'blobs'].flatMap((other) => {
+    const count = result[other]?.length ?? 0;
+    return count > 0 ? `${count} in ${other}` : [];
+  });
+  if (name !== 'results' || counts.length === 0) return [];
+  return [
+    { code: 'OTHER_ROWS', message: `--format prints ${name} alone; leave it out to see ${counts.join(' and ')}` },
+  ];
 }
 
 /** Undefined where nothing says how wide the reader's terminal is. */

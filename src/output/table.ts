@@ -6,6 +6,8 @@ import { inertLine } from './inert.js';
 const GAP = '  ';
 /** A column is never cut to less than this. Where that leaves too little room, the last columns go. */
 const LEAST_WIDTH = 6;
+/** Of the room, where the other columns need the rest. */
+const FIRST_COLUMN_SHARE = 0.6;
 const MOST_CHARACTERS = 2000;
 
 /** Bare text for a scalar, JSON for a list or a map, and nothing for no value. */
@@ -43,10 +45,11 @@ function cutTo(width: number, text: string): string {
 function fitted(wanted: readonly number[], room: number): number[] {
   const total = (widths: readonly number[]) => widths.reduce((sum, width) => sum + width + GAP.length, -GAP.length);
   const [first = 0, ...others] = wanted;
-  const cappedAt = (most: number, own: number) => [own, ...others.map((width) => Math.min(width, most))];
+  const firstShare = Math.min(first, Math.floor(room * FIRST_COLUMN_SHARE));
+  const cappedAt = (most: number) => [firstShare, ...others.map((width) => Math.min(width, most))];
   let most = Math.max(0, ...others);
-  while (most > LEAST_WIDTH && total(cappedAt(most, Math.min(first, Math.floor(room * 0.6)))) > room) most--;
-  const widths = cappedAt(most, Math.min(first, Math.floor(room * 0.6)));
+  while (most > LEAST_WIDTH && total(cappedAt(most)) > room) most--;
+  const widths = cappedAt(most);
   while (widths.length > 1 && total(widths) > room) widths.pop();
   return widths.with(0, Math.max(1, Math.min(first, (widths[0] ?? 0) + room - total(widths))));
 }

@@ -105,3 +105,12 @@ test('--out - prints plain text, and a key may be an operand', async () => {
   expect(await cli.ok(['delete', 'c.txt'])).toMatchObject({ deleted: true });
   expect(await cli.ok(['history', 'c.txt'])).toMatchObject({ count: 2 });
 });
+
+test('a search says on stderr what its rows leave out', async () => {
+  const { cli } = await bundleWith({ 'a.md': 'Wet rope', 'b.md': 'Dry rope' });
+  expect(await cli.run(['search', 'wet', 'rope', '--format', 'ids'])).toMatchObject({
+    stdout: 'a\n',
+    stderr: expect.stringMatching(/OTHER_ROWS.*1 in related/),
+  });
+  expect(await cli.run(['search', 'wet', '--format', 'ids'])).toMatchObject({ stdout: 'a\n', stderr: '' });
+});

@@ -243,3 +243,13 @@ test('a name that no document has gives a warning with the nearest', async () =>
   expect(await warningOf({ tag: 'riging' })).toContain('did you mean rigging?');
   expect(await warningOf({ where: 'status=done', sort: 'title,id,@actor' })).toBeUndefined();
 });
+
+test('a bound that no value compares with, and a type that is a wikilink, get a warning', async () => {
+  const { bundle } = await bundleWith({ 'a.md': '---\ntype: "[[Authors]]"\nd: 2031-05-17\n---\n' });
+  const said = async (input) => (await bundle.call('list', input)).warnings?.map(({ message }) => message).join();
+  expect(await said({ where: 'd>=2031' })).toMatch(/^2031 is a number, and no value of d is; a date is written/);
+  expect(await said({ where: 'd<today' })).toMatch(/^today is text/);
+  expect(await said({ where: 'd>2032-01' })).toBeUndefined();
+  expect(await said({ where: 'due>2032-01' })).toMatch(/no document has the field due/);
+  expect(await said({ type: 'Authors' })).toMatch(/did you mean \[\[Authors\]\]\?/);
+});

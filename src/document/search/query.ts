@@ -53,7 +53,19 @@ function termsOf([whole, quoted, star]: RegExpMatchArray, exact: boolean): Term[
   const isLoose = !exact && quoted === undefined && literal === undefined;
   const parts = isLoose ? wordsOf(indexText(splitIdentifier(text))) : words;
   const phrases = [phraseOf(words, fit, isLoose), ...(parts.length > words.length ? [phraseOf(parts, fit)] : [])];
-  return [{ phrases, withParts, literal }];
+  const asVersion = isLoose && VERSION.test(core) ? [phraseOf([otherVersionStart(first), ...rest], fit)] : [];
+  return [{ phrases: [...asVersion, ...phrases], withParts, literal }];
+}
+
+/** `1.2.3` and `v1.2.3` are the same version. */
+const VERSION = /^v?\d+\.\d/i;
+
+function otherVersionStart(word: string): string {
+  return word.startsWith('v') ? word.slice(1) : `v${word}`;
+}
+
+export function hasLiterals(terms: readonly Term[]): boolean {
+  return terms.some(({ literal }) => literal !== undefined);
 }
 
 /** Equal for terms that match the same. */

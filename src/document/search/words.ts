@@ -1,3 +1,4 @@
+import { lazily } from '../../base/waiting.js';
 import { foldText, NOT_ASCII } from '../folding.js';
 import { fileName } from '../keys.js';
 import { inPieces } from '../text.js';
@@ -7,7 +8,11 @@ const UNSPACED = '\\u0e00-\\u0eff\\u3005\\u3040-\\u30ff\\u3400-\\u9fff\\uac00-\\
 // These fold to letters or digits, and must not become part of the word before them: `Acme™`, `claim¹`, `1½`.
 const ATTACHED_SIGN = /[™℠№℃℉²³¹⁰⁴-⁹¼-¾⅐-⅞]/g;
 
-let patterns: { loner: RegExp; separator: RegExp } | undefined;
+/** Unicode classes are slow to compile, and ASCII text never needs them. */
+const patterns = lazily(() => ({
+  loner: new RegExp(`[${UNSPACED}]|\\p{Extended_Pictographic}`, 'gu'),
+  separator: new RegExp('[^\\p{L}\\p{N}\\p{M}\\p{Extended_Pictographic}]', 'gu'),
+}));
 
 /** Folded text in which only ASCII spaces and punctuation separate words, as both backends' indexes expect. */
 export function indexText(text: string): string {
@@ -16,12 +21,7 @@ export function indexText(text: string): string {
 
 function indexPiece(text: string): string {
   return text.toLowerCase().replace(NOT_ASCII, (run) => {
-    // Built on first use: Unicode classes are slow to compile, and ASCII text never needs them.
-    patterns ??= {
-      loner: new RegExp(`[${UNSPACED}]|\\p{Extended_Pictographic}`, 'gu'),
-      separator: new RegExp('[^\\p{L}\\p{N}\\p{M}\\p{Extended_Pictographic}]', 'gu'),
-    };
-    const { loner, separator } = patterns;
+    const { loner, separator } = patterns();
     return foldText(run.replace(ATTACHED_SIGN, ' $& ')).replace(separator, ' ').replace(loner, ' $& ');
   });
 }
@@ -41,7 +41,7 @@ export function isWordCharacter(code: number): boolean {
 }
 
 /** A word that no query has, which keeps a phrase from running on from one text into the next. */
-export const BREAK = ' ¶ ';
+const BREAK = ' ¶ ';
 
 /** Before `Backoff` in `retryBackoff`, and before `Server` in `HTTPServer`. */
 const JOINT = /(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})/g;

@@ -1,6 +1,6 @@
 import { usage } from '../../base/errors.js';
 import { bareTag } from '../../document/header/tags.js';
-import type { Filter, Selection } from '../../store/queries/filters.js';
+import { type Filter, isComparison, type Selection } from '../../store/queries/filters.js';
 import type { Caller } from '../core/caller.js';
 import { line, list, type Parsed, prefix } from '../core/params.js';
 
@@ -16,7 +16,6 @@ export const FILTERS = {
 
 const CONDITION = /^([^!<>=~]*[^\s!<>=~]) *(!=|!~|<=|>=|<|>|=|~) *(.*)$/s;
 const PRESENCE = /^(!?) *([^!<>=~]*[^\s!<>=~]) *$/;
-const COMPARISONS = ['<', '<=', '>', '>='] as const;
 /** One with no backslash before it. */
 const COMMA = /(?<!\\),/;
 
@@ -24,7 +23,7 @@ function unescaped(value: string): string {
   return value.replaceAll('\\,', ',');
 }
 
-export function parseWhere(condition: string): Filter {
+function parseWhere(condition: string): Filter {
   const [, not, present] = PRESENCE.exec(condition) ?? [];
   if (present !== undefined) return { name: present, test: 'any', values: [], negated: not === '!' };
   const [, name, operator = '', value = ''] = CONDITION.exec(condition) ?? [];
@@ -32,11 +31,10 @@ export function parseWhere(condition: string): Filter {
     const forms = 'write name=value, use !=, ~, <, <=, > or >=, or give name or !name alone';
     throw usage(`${JSON.stringify(condition)} is not a condition: ${forms}`, { details: { parameter: 'where' } });
   }
-  const comparison = COMPARISONS.find((each) => each === operator);
-  if (comparison) {
+  if (isComparison(operator)) {
     // A month is text to other months, and its first day to dates.
     const isMonth = /^\d{4}-(?:0[1-9]|1[0-2])$/.test(value);
-    return { name, test: comparison, values: isMonth ? [value, `${value}-01`] : [unescaped(value)] };
+    return { name, test: operator, values: isMonth ? [value, `${value}-01`] : [unescaped(value)] };
   }
   const values = alternativesIn(value, name + operator);
   const test = operator.endsWith('~') ? '~' : '=';

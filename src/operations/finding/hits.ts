@@ -7,7 +7,7 @@ import { bodyOf } from '../../document/header/sections.js';
 import { fileName } from '../../document/keys.js';
 import { headingAt } from '../../document/markdown/headings.js';
 import { holdsTerms, placesOf } from '../../document/search/matching.js';
-import type { Term } from '../../document/search/query.js';
+import { hasLiterals, type Term } from '../../document/search/query.js';
 import { type Evidence, evidenceIn, type WeightedTerm } from '../../document/search/ranking.js';
 import { bestPlace, passage } from '../../document/search/snippet.js';
 import { documentWords, indexText, searchedValues, searchWords, wordsOf } from '../../document/search/words.js';
@@ -16,10 +16,13 @@ import { groupsOf } from '../../store/index/indexer.js';
 import { type DocumentRow, documentRows, fieldsOfRow } from '../../store/queries/documents.js';
 import type { ReadContext } from '../core/operation.js';
 
+/** Whether a document's title or its name is all that was asked for, or has that. The higher ranks first. */
+const TITLE_MATCH = { none: 0, has: 1, is: 2 };
+
 /** A document that a search has found, and what its text shows. */
 export interface Hit extends DocumentRow {
   evidence: Evidence;
-  /** 2 where its title or its name is all that was asked for, 1 where one of them has that, and else 0. */
+  /** A `TITLE_MATCH`. */
   titleMatch: number;
   snippet: string;
   heading: string | null;
@@ -54,8 +57,7 @@ async function readEach<Result>(
 }
 
 function literalsIn(row: DocumentRow, body: string, values: readonly string[], terms: readonly Term[]): boolean[] {
-  const hasAny = terms.some(({ literal }) => literal !== undefined);
-  const folded = hasAny ? foldText([row.title, row.id, ...values, body].join('\n')) : '';
+  const folded = hasLiterals(terms) ? foldText([row.title, row.id, ...values, body].join('\n')) : '';
   return terms.map(({ literal }) => literal === undefined || folded.includes(literal));
 }
 
@@ -72,11 +74,11 @@ export async function withLiterals(
 }
 
 function titleMatchOf({ id, title }: DocumentRow, { inTitle }: Evidence, terms: readonly Term[]): number {
-  if (terms.some(({ literal }) => literal !== undefined)) return Number(holdsTerms(`${title}\n${fileName(id)}`, terms));
-  if (!inTitle.every(Boolean)) return 0;
+  if (hasLiterals(terms)) return holdsTerms(`${title}\n${fileName(id)}`, terms) ? TITLE_MATCH.has : TITLE_MATCH.none;
+  if (!inTitle.every(Boolean)) return TITLE_MATCH.none;
   const asked = terms.reduce((sum, { phrases: [phrase] }) => sum + (phrase?.lead.length ?? 0) + 1, 0);
   const isAll = (name: string) => wordsOf(indexText(name)).length === asked && holdsTerms(name, terms);
-  return isAll(title) || isAll(fileName(id)) ? 2 : 1;
+  return isAll(title) || isAll(fileName(id)) ? TITLE_MATCH.is : TITLE_MATCH.has;
 }
 
 export function readHits(context: ReadContext, ids: readonly string[], terms: readonly WeightedTerm[]): Promise<Hit[]> {

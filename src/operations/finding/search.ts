@@ -1,7 +1,7 @@
 import { usage } from '../../base/errors.js';
 import { compareText } from '../../document/header/ordering.js';
 import { coreOf, holdsTerms } from '../../document/search/matching.js';
-import { parseQuery, singleWords, type Term, termKey } from '../../document/search/query.js';
+import { hasLiterals, parseQuery, singleWords, type Term, termKey } from '../../document/search/query.js';
 import { hasAnyTerm, scoringAmong, type WeightedTerm } from '../../document/search/ranking.js';
 import type { Selection } from '../../store/queries/filters.js';
 import { type BlobRow, blobsWithTexts } from '../../store/queries/objects.js';
@@ -86,7 +86,7 @@ async function withEveryTerm(context: ReadContext, index: IndexSearch, terms: Te
   const weighted = await index.weigh(terms);
   const end = Math.max(RANKED, offset + size);
   let found;
-  if (terms.every(({ literal }) => literal === undefined)) found = await index.withAll(weighted, end);
+  if (!hasLiterals(terms)) found = await index.withAll(weighted, end);
   else {
     const ids = await withLiterals(context, (await index.withAll(weighted, Number.MAX_SAFE_INTEGER)).ids, terms);
     found = { ids, count: ids.length };

@@ -11,6 +11,10 @@ import { isHeadField, valuesOf } from './values.js';
 
 export type Comparison = '<' | '<=' | '>' | '>=';
 
+export function isComparison(operator: string): operator is Comparison {
+  return /^[<>]=?$/.test(operator);
+}
+
 /** A document passes if one of a field's values does or, where the filter is negated, if none does. */
 export interface Filter {
   name: string;
