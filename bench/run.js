@@ -10,6 +10,7 @@ const GROUPS = [
   'merges',
   'scripting',
   'finding',
+  'folder',
   'history',
   'server',
   'heavy',

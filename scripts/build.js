@@ -15,6 +15,7 @@ const SEPARATE = {
   html: ['xss', 'github-slugger'],
   stems: ['porter2'],
   rows: ['csv-stringify/sync', 'string-width'],
+  ignore: ['ignore'],
   mime: ['mime'],
   diff: ['diff'],
   git: ['simple-git'],
@@ -45,7 +46,7 @@ const commonJs = {
   format: 'cjs',
   minify: !process.env.SHEAF_READABLE_BUILD,
   mainFields: ['module', 'main'],
-  external: ['pg-native'],
+  external: ['pg-native', '@parcel/watcher'],
   // The same parser: its build for Node reads a debugging variable from the environment at every token.
   alias: { yaml: './node_modules/yaml/browser/index.js' },
   supported: { 'dynamic-import': false },

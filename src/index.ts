@@ -1,14 +1,18 @@
 import { toSheafError, usage } from './base/errors.js';
 import { type ApplyOptions, applyTo } from './client/apply.js';
 import { type Bytes, withBytes } from './client/bytes.js';
-import { connectLocal, connectRemote, parseTimeout, type Settings } from './client/connect.js';
+import { connectRemote, parseTimeout, type Settings } from './client/connect.js';
 import { cloneBundle as cloneInto, initBundle as initIn } from './client/creating.js';
 import type { Executor } from './client/executor.js';
 import { type RevisionChanges, watchChanges } from './client/watch.js';
 import { isFields } from './document/header/fields.js';
 import { decodeDocument } from './document/text.js';
+import { checkout, type CheckoutOptions, detach } from './folder/checkout.js';
+import { FolderExecutor } from './folder/executor.js';
 import { exportFolder, type ExportOptions } from './folder/export.js';
 import { importFolder, type ImportOptions } from './folder/import.js';
+import type { FolderCall } from './folder/local-state.js';
+import { saveFolder, type SaveOptions } from './folder/save.js';
 import { credentialsOf } from './operations/core/caller.js';
 import { fromJson, withContent } from './operations/core/json-forms.js';
 import type { InputOf, OperationName, ReceiptOf } from './operations/table.js';
@@ -19,6 +23,7 @@ export { type ErrorCode, EXIT_STATUS, SheafError, type Warning } from './base/er
 export type {
   ApplyOptions,
   Bytes,
+  CheckoutOptions,
   Envelope,
   ExportOptions,
   ImportOptions,
@@ -26,6 +31,7 @@ export type {
   OperationName,
   ReceiptOf,
   RevisionChanges,
+  SaveOptions,
 };
 
 export interface CallerOptions {
@@ -50,7 +56,12 @@ type Arguments<Name extends OperationName> =
 
 function settingsOf({ actor, token, timeout, gitEnvironment }: CallerOptions): Settings {
   const git = { environment: () => gitEnvironment ?? process.env, interactive: () => false, workingFolder: '.' };
-  return { credentials: credentialsOf(actor, token), timeoutMs: parseTimeout(timeout), git };
+  return {
+    credentials: credentialsOf(actor, token),
+    timeoutMs: parseTimeout(timeout),
+    git,
+    stateHome: process.env.XDG_STATE_HOME,
+  };
 }
 
 /** Takes a request of `batch` too. Bytes are copied, so that the caller may use its buffer again at once. */
@@ -76,14 +87,14 @@ async function withSheafErrors<Result>(work: () => Promise<Result>): Promise<Res
 /** An open bundle. Calls may overlap, and each fails with a `SheafError`. */
 class Bundle {
   readonly #executor: Executor;
-  readonly #timeoutMs: number;
+  readonly #settings: Settings;
   readonly #running = new Set<Promise<unknown>>();
   readonly #closing = new AbortController();
   #closed: Promise<void> | undefined;
 
-  constructor(executor: Executor, timeoutMs: number) {
+  constructor(executor: Executor, settings: Settings) {
     this.#executor = executor;
-    this.#timeoutMs = timeoutMs;
+    this.#settings = settings;
   }
 
   /** Runs an operation, named and given its input as in `batch`, and resolves to its receipt. */
@@ -107,16 +118,31 @@ class Bundle {
   apply(id: string, transform: (document: string) => Promise<string> | string, options: ApplyOptions = {}) {
     return this.#track(async () => {
       const onBytes = (bytes: Buffer) => transform(decodeDocument(bytes));
-      return asReceipt((await applyTo(this.#executor, id, onBytes, options, this.#timeoutMs)).result);
+      return asReceipt((await applyTo(this.#executor, id, onBytes, options, this.#settings.timeoutMs)).result);
     });
   }
 
   importFolder(folder: string, options: ImportOptions = {}) {
-    return this.#track(async () => asReceipt((await importFolder(this.#executor, folder, options)).result));
+    return this.#onFolder((call) => importFolder(call, folder, options));
   }
 
   exportFolder(folder: string, options: ExportOptions = {}) {
-    return this.#track(async () => asReceipt((await exportFolder(this.#executor, folder, options)).result));
+    return this.#onFolder((call) => exportFolder(call, folder, options));
+  }
+
+  /** Makes a folder, by default the bundle's own, its working folder. */
+  checkout(folder?: string, options: CheckoutOptions = {}) {
+    return this.#onFolder((call) => checkout(call, folder, options));
+  }
+
+  /** Ends the working folder, and leaves its files. */
+  detach() {
+    return this.#onFolder(detach);
+  }
+
+  /** Saves the working folder, or an exported one. */
+  save(folder?: string, options: SaveOptions = {}) {
+    return this.#onFolder((call) => saveFolder(call, folder, options));
   }
 
   /** Each revision after `since` as it comes, until the loop is left, the signal aborts or the bundle is closed. */
@@ -140,6 +166,12 @@ class Bundle {
     return this.#closed;
   }
 
+  #onFolder<Receipt extends object>(work: (call: FolderCall) => Promise<{ result: Receipt }>): Promise<Receipt> {
+    return this.#track(async () =>
+      asReceipt((await work({ executor: this.#executor, settings: this.#settings })).result),
+    );
+  }
+
   async #track<Result>(work: () => Promise<Result>): Promise<Result> {
     if (this.#closing.signal.aborted) throw usage('the bundle is closed');
     const running = withSheafErrors(work);
@@ -155,7 +187,7 @@ class Bundle {
 export type { Bundle };
 
 function connect({ dir, remote }: BundleOptions, settings: Settings): Executor {
-  if (typeof dir === 'string' && remote === undefined) return connectLocal(dir, settings);
+  if (typeof dir === 'string' && remote === undefined) return new FolderExecutor(dir, settings);
   if (typeof remote === 'string' && dir === undefined) return connectRemote(remote, settings);
   throw usage('give either dir, the path of a folder, or remote, the URL of a server');
 }
@@ -165,7 +197,7 @@ export function openBundle(where: string | BundleOptions): Promise<Bundle> {
   return withSheafErrors(async () => {
     const options = typeof where === 'string' ? { dir: where } : { ...where };
     const settings = settingsOf(options);
-    const bundle = new Bundle(connect(options, settings), settings.timeoutMs);
+    const bundle = new Bundle(connect(options, settings), settings);
     await bundle.call('whoami').catch(async (error: unknown) => {
       await bundle.close();
       throw error;

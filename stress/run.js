@@ -9,6 +9,7 @@ import { Trial } from './trial.js';
 const PARTS = {
   kills: './kills/run.js',
   linearizability: './linearizability/run.js',
+  folders: './folders.js',
   'disk-faults': './disk/run.js',
   durability: './disk/durability.js',
   'bad-input': './input/generated.js',

@@ -1,8 +1,19 @@
-import { closeSync, fdatasync, fsyncSync, openSync, read, renameSync, rmSync, statSync, write } from 'node:fs';
+import {
+  closeSync,
+  fdatasync,
+  fsyncSync,
+  openSync,
+  read,
+  renameSync,
+  rmSync,
+  statSync,
+  write,
+  writeFileSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import type { Chunks } from './bytes.js';
-import { type Ownership, setOwnership } from './ownership.js';
+import { handTo, type Ownership, setOwnership } from './ownership.js';
 import { trackUnfinished } from './unfinished-files.js';
 import { settled, succeeds } from './waiting.js';
 
@@ -58,6 +69,11 @@ async function writeAll(fd: number, bytes: Uint8Array): Promise<void> {
  * early, so that the last flush has little left to do.
  */
 export async function writeChunks(fd: number, chunks: Chunks, durable: boolean): Promise<void> {
+  // Bytes that are all in memory have nothing to overlap with.
+  if (Array.isArray(chunks)) {
+    for (const chunk of chunks as Uint8Array[]) writeFileSync(fd, chunk);
+    return durable ? flushAsync(fd) : undefined;
+  }
   let copy = Buffer.alloc(0);
   let writing = Promise.resolve();
   let flushing = Promise.resolve();
@@ -87,17 +103,20 @@ export interface FileOptions {
   mode?: number;
   /** The exact mode, and the owner as far as this user may choose it. */
   like?: Ownership;
+  /** Without `like`: who is to own it, where that is somebody else. */
+  owner?: Omit<Ownership, 'mode'>;
 }
 
 /** Creates a file from a stream, or leaves nothing behind. */
 export async function createFile(
   path: string,
   chunks: Chunks,
-  { durable, mode = 0o600, like }: FileOptions,
+  { durable, mode = 0o600, like, owner }: FileOptions,
 ): Promise<void> {
   const fd = openSync(path, 'wx', like ? 0o600 : mode);
   try {
     if (like) setOwnership(fd, like);
+    else if (owner) handTo(fd, owner);
     await writeChunks(fd, chunks, durable);
   } catch (error) {
     rmSync(path, { force: true });

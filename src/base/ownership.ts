@@ -26,6 +26,12 @@ export function setOwnership(fd: number, { uid, gid, mode }: Ownership): void {
   if ((present.mode & 0o7777) !== (mode & 0o7777)) wherePermitted(() => fchmodSync(fd, mode & 0o7777));
 }
 
+/** Gives a new file to the owner of its surroundings, where that is not who made it. */
+export function handTo(fd: number, { uid, gid }: Omit<Ownership, 'mode'>): void {
+  const made = fstatSync(fd);
+  if (made.uid !== uid) setOwnership(fd, { uid, gid, mode: made.mode });
+}
+
 /** It never follows a link, so root cannot be led to give away a file elsewhere. */
 export function setOwnershipAt(path: string, ownership: Ownership): void {
   const fd = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW);

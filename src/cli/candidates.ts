@@ -1,4 +1,5 @@
 import { keyOfId } from '../document/keys.js';
+import { FolderExecutor } from '../folder/executor.js';
 import { startTrace } from '../protocol/envelope.js';
 import { type Command, flagName, GLOBAL_FLAGS, KEY_OPERAND } from './command.js';
 import { Invocation } from './invocation.js';
@@ -37,10 +38,13 @@ async function candidates(commands: readonly Command[], terminal: Terminal): Pro
 async function storedNames(invocation: Invocation, kind: 'ids' | 'keys', prefix: string): Promise<string[]> {
   try {
     if (invocation.selection().remote !== undefined) return [];
+    // Pressing Tab must not save a working folder.
+    const executor = invocation.executor();
+    const bundle = executor instanceof FolderExecutor ? executor.plain : executor;
     const page = { prefix, limit: MOST_NAMES };
-    const { count, docs } = (await invocation.call('list', page)).result;
+    const { count, docs } = (await bundle.call('list', page)).result;
     const ids = docs.map(({ id }) => id);
-    const blobs = kind === 'keys' ? (await invocation.call('blobs', page)).result : { count: 0, blobs: [] };
+    const blobs = kind === 'keys' ? (await bundle.call('blobs', page)).result : { count: 0, blobs: [] };
     // Given only some of the names, a shell would fill in more than all of them have in common.
     if (Math.max(count, blobs.count) > MOST_NAMES) return [];
     return kind === 'ids' ? ids : [...ids.map(keyOfId), ...blobs.blobs.map(({ key }) => key)];

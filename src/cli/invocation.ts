@@ -1,8 +1,10 @@
 import type { Chunks } from '../base/bytes.js';
 import { usage } from '../base/errors.js';
-import { connectLocal, connectRemote, parseTimeout, type Settings } from '../client/connect.js';
+import { connectRemote, parseTimeout, type Settings } from '../client/connect.js';
 import type { Executor } from '../client/executor.js';
 import { parseServerUrl } from '../client/server-url.js';
+import { FolderExecutor } from '../folder/executor.js';
+import type { FolderCall } from '../folder/local-state.js';
 import { credentialsOf } from '../operations/core/caller.js';
 import { onlyLocal } from '../operations/core/request.js';
 import type { InputOf, OperationName } from '../operations/table.js';
@@ -77,6 +79,7 @@ export class Invocation {
       timeoutMs: this.timeoutMs,
       git: { environment: () => env, interactive: () => isTerminal(STDERR) && isTerminal(STDIN), workingFolder: '.' },
       progress: this.progress,
+      stateHome: env.XDG_STATE_HOME,
     };
   }
 
@@ -95,6 +98,11 @@ export class Invocation {
     this.connection ??= this.connect();
     this.ran = this.connection;
     return this.connection;
+  }
+
+  /** What a command about a folder on this machine works with. */
+  folderCall(): FolderCall {
+    return { executor: this.executor(), settings: this.settings(), trace: this.trace };
   }
 
   call<Name extends OperationName>(name: Name, input: InputOf<Name>) {
@@ -120,7 +128,7 @@ export class Invocation {
 
   private connect(): Executor {
     const { dir, remote } = this.selection();
-    if (remote === undefined) return connectLocal(dir ?? findBundle(this.terminal.cwd()), this.settings());
+    if (remote === undefined) return new FolderExecutor(dir ?? findBundle(this.terminal.cwd()), this.settings());
     const token = this.terminal.env.SHEAF_TOKEN || savedToken(this.terminal, parseServerUrl(remote).origin);
     return connectRemote(remote, this.settings(token));
   }

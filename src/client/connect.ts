@@ -5,7 +5,6 @@ import type { Credentials } from '../operations/core/caller.js';
 import type { Host } from '../operations/core/dispatch.js';
 import { openStore } from '../store/open.js';
 import type { Executor } from './executor.js';
-import { LocalExecutor } from './local.js';
 import { RemoteExecutor } from './remote.js';
 import { parseServerUrl } from './server-url.js';
 
@@ -18,6 +17,8 @@ export interface Settings {
   timeoutMs: number;
   git: GitHost;
   progress?: Progress;
+  /** `XDG_STATE_HOME`, if it is set. */
+  stateHome?: string;
 }
 
 export function parseTimeout(seconds: number = DEFAULT_TIMEOUT_SECONDS): number {
@@ -28,10 +29,6 @@ export function parseTimeout(seconds: number = DEFAULT_TIMEOUT_SECONDS): number 
 
 export function openHost(folder: string, { timeoutMs, git, progress }: Settings): Host {
   return { store: openStore(folder, timeoutMs, progress), timeoutMs, git, progress };
-}
-
-export function connectLocal(folder: string, settings: Settings): Executor {
-  return new LocalExecutor(openHost(folder, settings), settings.credentials);
 }
 
 export function connectRemote(url: string, { credentials, timeoutMs }: Settings): Executor {

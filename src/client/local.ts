@@ -1,3 +1,4 @@
+import { toSheafError } from '../base/errors.js';
 import { settled, succeeds } from '../base/waiting.js';
 import type { Credentials } from '../operations/core/caller.js';
 import { Call, type Host, localOrigin } from '../operations/core/dispatch.js';
@@ -9,12 +10,15 @@ import { Executor, type Submitted } from './executor.js';
 /** Reads in one snapshot are all in memory at once. */
 const MAX_READS_TOGETHER = 64;
 
+/** Starts a call that is ready. */
+export type Run = () => Promise<Outcome>;
+
 export class LocalExecutor extends Executor {
   private running: { kind: string; outcomes: Promise<unknown>[] } = { kind: 'alone', outcomes: [] };
   private lastPrepared: Promise<unknown> = Promise.resolve();
 
   constructor(
-    private readonly host: Host,
+    protected readonly host: Host,
     private readonly credentials: Credentials,
   ) {
     super();
@@ -30,7 +34,19 @@ export class LocalExecutor extends Executor {
     const mayBeRefused = this.credentials.token !== undefined || this.credentials.actor !== undefined;
     // Calls keep the order in which they were made, but none waits for another's bytes to arrive.
     await (hasArrivingInputs(request) ? call.prepare(mayBeRefused) : this.prepareInTurn(call));
-    return call.run();
+    return (await this.ready(call))();
+  }
+
+  /** Lets a subclass do some work before a call, and give the function that runs it. */
+  protected accompany?(call: Call): Promise<Run> | undefined;
+
+  private async ready(call: Call): Promise<Run> {
+    try {
+      return (await this.accompany?.(call)) ?? (() => call.run());
+    } catch (error) {
+      await call.abandon();
+      throw toSheafError(error);
+    }
   }
 
   private prepareInTurn(call: Call): Promise<void> {
@@ -44,6 +60,7 @@ export class LocalExecutor extends Executor {
     const request = parseRequest(OPERATIONS, name, input);
     const call = new Call(this.host, this.credentials, request, trace, signal);
     await call.prepare(false);
+    const run = await this.ready(call);
     const kind = request.operation.kind === 'task' || request.input.shared ? 'alone' : request.operation.kind;
     const { running } = this;
     if (
@@ -54,7 +71,7 @@ export class LocalExecutor extends Executor {
       await Promise.allSettled(running.outcomes);
       this.running = { kind, outcomes: [] };
     }
-    const outcome = settled(call.run());
+    const outcome = settled(run());
     // Writes take effect in the order in which they began, so the last one stands for them all.
     if (kind === 'read') this.running.outcomes.push(outcome);
     else this.running.outcomes = [outcome];

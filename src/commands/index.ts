@@ -7,7 +7,7 @@ import { docEdit } from './doc-edit.js';
 import { docRead } from './doc-read.js';
 import { docUpdate, docWrite } from './doc-write.js';
 import { linkAdd, linkList, linkShow, list, search, status, tags } from './finding.js';
-import { exportCommand, importCommand } from './folders.js';
+import { checkoutCommand, exportCommand, importCommand, saveCommand } from './folders.js';
 import { changes, docDiff, docHistory, history, restore, revert } from './history.js';
 import { login, logout } from './login.js';
 import { mcp } from './mcp.js';
@@ -16,11 +16,22 @@ import { blobs, deleteObject, docDelete, docMove, move, promote, pull } from './
 import { serve } from './serve.js';
 import { sharingCommands } from './sharing.js';
 import { upkeepCommands } from './upkeep.js';
+import { watchCommand } from './watch.js';
 
 /** The commands under the headings that help shows. */
 export const COMMAND_GROUPS: Record<string, readonly Command[]> = {
   Documents: [init, docWrite, docRead, docUpdate, docApply, docEdit, docMove, docDelete, docHistory, docDiff],
-  'Files and folders': [promote, pull, move, deleteObject, importCommand, exportCommand],
+  'Files and folders': [
+    checkoutCommand,
+    saveCommand,
+    watchCommand,
+    promote,
+    pull,
+    move,
+    deleteObject,
+    importCommand,
+    exportCommand,
+  ],
   Finding: [list, blobs, tags, search, linkAdd, linkShow, linkList, status],
   'History and scripting': [history, restore, revert, changes, batch],
   Sharing: [clone, ...sharingCommands],

@@ -28,7 +28,7 @@ export const sharingCommands = [
     },
   }),
   listingCommand('conflict.list', {
-    listing: { name: 'conflicts', columns: ['key', 'base', 'ours', 'theirs'] },
+    listing: { name: 'conflicts', columns: ['key', 'base', 'ours', 'theirs', 'source'] },
     examples: ['conflict list'],
   }),
   commandFor('conflict.show', {

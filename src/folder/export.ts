@@ -1,154 +1,129 @@
-import { mkdirSync, rmSync, statSync } from 'node:fs';
+import { mkdirSync, realpathSync, rmSync, statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { slices } from '../base/collections.js';
-import { hasCode, SheafError, toSheafError, usage } from '../base/errors.js';
-import { replaceFile, syncFolder } from '../base/files.js';
-import type { Progress } from '../base/progress.js';
-import { allDone } from '../base/waiting.js';
-import type { Executor } from '../client/executor.js';
+import { SheafError, toSheafError, usage } from '../base/errors.js';
+import { createFile, readFileChunks, syncFolder, uniqueName } from '../base/files.js';
+import { operand } from '../base/shell.js';
 import { foldersOf, parseKey } from '../document/keys.js';
-import { reconcile } from '../document/merge/reconcile.js';
-import type { Trace } from '../protocol/envelope.js';
-import { Destination } from './destination.js';
-import { readRecord, writeRecord } from './record.js';
-
-const FILES_AT_ONCE = 16;
+import { mayBeEdited, whereIs } from './aftermath.js';
+import { statsAt } from './disk.js';
+import { planExport } from './export-plan.js';
+import { ExportedFolder, recoverExported } from './exported-folder.js';
+import type { Skipped } from './listing.js';
+import { type FolderCall, localFolder, workingFolderOf } from './local-state.js';
+import type { Sighting } from './looking.js';
+import { place, type Placed } from './placing.js';
+import { commitEntries, type FolderRecord } from './record.js';
+import { realPathOf } from './working-folder.js';
 
 export interface ExportOptions {
   /** The folder of keys to export; it is taken off their paths. */
   prefix?: string;
-  /** Replace and remove files that were edited, or that no export wrote. */
+  /** Replace and remove files that were edited, or that no export wrote. A copy of each is kept. */
   force?: boolean;
 }
 
-interface Wanted {
-  key: string;
-  version: string;
+const MOST_NAMED = 100;
+
+/** Why the folder is not this export's to write in. `force` overrules only a record that is of something else. */
+function checkDestination(
+  call: FolderCall,
+  folder: string,
+  wanted: { store: string; prefix: string },
+  force: boolean,
+): void {
+  if (workingFolderOf(call)?.root === realPathOf(folder))
+    throw usage(`${folder} is the working folder, which is always up to date`, { help: ['save', '--dry-run'] });
+  const record = ExportedFolder.open(call, folder);
+  if (!record || (record.store === wanted.store && record.prefix === wanted.prefix)) return;
+  // Its files would pass for new ones of this prefix at the next import, whatever flags were given now.
+  const remain = record.entries().filter(({ path }) => statsAt(`${folder}/${path}`));
+  if (remain.length === 0 || (force && record.store !== wanted.store)) return;
+  const what = record.store === wanted.store ? `of ${record.prefix || 'the whole bundle'}` : 'of another bundle';
+  const way = record.store === wanted.store ? '' : ', or add --force';
+  throw new SheafError('CONFLICT', `${folder} holds an export ${what}; export to another folder${way}`, {
+    details: { reason: 'other_export', prefix: record.prefix },
+    help: ['export', '--help'],
+  });
 }
 
-/** What to write and remove. Throws, with nothing changed, where that would lose a file that is not the export's own. */
-async function plan(
-  destination: Destination,
-  wanted: Map<string, Wanted>,
-  recorded: ReadonlyMap<string, string>,
-  force: boolean,
-) {
-  const removals = new Set<string>();
-  const writes = new Map<string, Wanted>();
-  const conflicts: { path: string; reason: string }[] = [];
-  for (const [name, version] of recorded) {
-    if (wanted.has(name)) continue;
-    const path = destination.locate(name);
-    const found = await destination.version(path);
-    if (found === undefined || found === 'other') continue;
-    if (force || reconcile(name, { base: version, ours: found, theirs: undefined }) === 'theirs') removals.add(path);
-    else conflicts.push({ path, reason: 'it was edited, and its key is gone; --force removes it' });
+/** Copies the files that the export is about to replace, and whose bytes it did not write. */
+async function keepCopies(call: FolderCall, root: string, files: readonly Sighting[]) {
+  if (files.length === 0) return undefined;
+  const folder = `${localFolder(call, 'kept')}/${uniqueName()}`;
+  const kept = [];
+  for (const { path, spelling } of files) {
+    const copy = `${folder}/${path}`;
+    mkdirSync(dirname(copy), { recursive: true });
+    await createFile(copy, readFileChunks(`${root}/${spelling}`), { durable: true });
+    kept.push({ path, copy });
   }
-  const leaving = new Set([...removals].map((path) => destination.identity(path)));
+  for (const inner of new Set(['..', '', ...files.flatMap(({ path }) => foldersOf(path))]))
+    syncFolder(`${folder}/${inner}`);
+  return kept;
+}
 
-  /** Why a file must not be written. */
-  function objection(name: string, path: string, found: string | undefined): string | undefined {
-    const blocker = destination.blocker(path);
-    if (blocker !== undefined && force) removals.add(blocker);
-    if (blocker !== undefined && !removals.has(blocker))
-      return `${blocker} is a file or a link, not a folder; --force replaces it`;
-    if (found === 'other' && destination.stats(path)?.isDirectory()) {
-      const emptied = destination.filesIn(path).every((file) => removals.has(file));
-      return emptied ? undefined : 'a folder with other files is in its place; move that away';
-    }
-    // A file that is gone is written again, since only `import --delete` takes that for an edit.
-    if (force || found === undefined) return undefined;
-    if (reconcile(name, { base: recorded.get(name), ours: found, theirs: wanted.get(name)?.version }) === 'theirs')
-      return undefined;
-    return recorded.has(name)
-      ? 'it was edited; import it first, or add --force'
-      : 'no export wrote it; --force replaces it';
-  }
-
-  for (const [name, object] of wanted) {
-    const path = destination.locate(name);
-    let found = await destination.version(path);
-    if (found !== undefined && leaving.size > 0 && leaving.has(destination.identity(path))) found = undefined;
-    if (found === object.version) continue;
-    const reason = objection(name, path, found);
-    if (reason === undefined) writes.set(path, object);
-    else conflicts.push({ path, reason });
-  }
-  const [first] = conflicts;
-  if (!first) return { removals, writes };
+function refuseOverLateEdit(record: ExportedFolder, folder: string, completed?: object): void {
+  const late = record.notes().replaced?.find((old) => mayBeEdited(record, old));
+  if (!late) return;
   throw new SheafError(
     'CONFLICT',
-    `nothing was exported, because of ${first.path}: ${first.reason} (${conflicts.length} in all)`,
+    `${late.path} was saved while an export replaced it; that edit is in ${whereIs(record, late)}, and save merges it`,
     {
-      details: { count: conflicts.length, files: conflicts.slice(0, 100) },
+      details: { count: 1, files: [{ path: late.path, reason: 'it was edited' }], completed },
+      help: ['save', operand(folder), '--dry-run'],
     },
   );
 }
 
-async function writeObject(
-  executor: Executor,
-  destination: Destination,
-  path: string,
-  { key, version }: Wanted,
-): Promise<void> {
-  const { content = [] } = await executor.call('pull', { doc_key: key, at: version }).catch((error: unknown) => {
-    throw hasCode(error, 'NOT_FOUND') ? new SheafError('TRANSIENT', `${key} was erased while the export ran`) : error;
-  });
-  const target = `${destination.root}/${path}`;
-  mkdirSync(dirname(target), { recursive: true });
-  const old = destination.stats(path);
-  await replaceFile(target, content, { durable: true, mode: 0o666, like: old?.isFile() ? old : undefined }, () => {
-    destination.checkUntouched(path);
-    // By now it holds only empty folders.
-    if (old?.isDirectory()) rmSync(target, { recursive: true });
+function failureOf({ declined, failed }: Placed): SheafError | undefined {
+  if (failed[0]) return toSheafError(failed[0].error);
+  if (!declined[0]) return undefined;
+  const files = declined.slice(0, MOST_NAMED).map(({ path }) => ({ path, reason: 'it was edited' }));
+  return new SheafError('CONFLICT', `${declined[0].path} was saved while the export ran, and is left as it is`, {
+    details: { count: declined.length, files },
   });
 }
 
-export async function exportFolder(
-  executor: Executor,
-  folder: string,
-  { prefix: given, force = false }: ExportOptions,
-  trace?: Trace,
-  progress?: Progress,
-) {
+export async function exportFolder(call: FolderCall, folder: string, { prefix: given, force = false }: ExportOptions) {
   if (folder === '') throw usage('the folder is empty text');
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false) throw usage(`${folder} is not a folder`);
-  const outcome = await executor.call('export', { prefix: given }, trace);
+  const outcome = await call.executor.call('export', { prefix: given }, call.trace);
   const { store, prefix, revision, objects } = outcome.result;
-  const record = readRecord(folder);
-  const versions = new Map(Object.entries(record?.store === store && record.prefix === prefix ? record.versions : {}));
+  checkDestination(call, folder, outcome.result, force);
   // A server's word is not taken for where a file may go.
-  const wanted = new Map(objects.map((object) => [parseKey(object.key.slice(prefix.length)), object]));
-  const destination = new Destination(folder);
-  const { removals, writes } = await plan(destination, wanted, versions, force);
+  const wanted = new Map(objects.map(({ key, version }) => [parseKey(key.slice(prefix.length)), version]));
   mkdirSync(folder, { recursive: true });
-  let written = 0;
-  try {
-    for (const path of removals) destination.remove(path);
-    const due = new Set(writes.values());
-    for (const name of versions.keys()) if (!wanted.has(name)) versions.delete(name);
-    for (const [name, object] of wanted) if (!due.has(object)) versions.set(name, object.version);
-    for (const some of slices([...writes], FILES_AT_ONCE)) {
-      await allDone(
-        some.map(async ([path, object]) => {
-          await writeObject(executor, destination, path, object);
-          versions.set(path.normalize('NFC'), object.version);
-          written++;
-          progress?.('Writing', written, writes.size);
-        }),
-      );
-    }
-  } catch (error) {
-    const failure = toSheafError(error);
-    failure.details.completed = { written, removed: removals.size };
-    throw failure;
-  } finally {
-    // After a power cut, a file that is older than its record would pass for an edit, and undo a newer head.
-    for (const inner of new Set([...writes.keys()].flatMap(foldersOf))) {
-      if (destination.stats(inner)?.isDirectory()) syncFolder(`${folder}/${inner}`);
-    }
-    syncFolder(folder);
-    writeRecord(folder, store, prefix, versions);
-  }
-  return { ...outcome, result: { exported: objects.length, written, removed: removals.size, revision } };
+  const record = new ExportedFolder(call, realpathSync(folder), store, prefix);
+  return record.exclusive(async () => {
+    await recoverExported(call.executor, record);
+    refuseOverLateEdit(record, folder);
+    const plan = planExport(record, wanted, force);
+    refuseOverConflicts(plan.conflicts, folder, record);
+    const kept = await keepCopies(call, record.root, plan.foreign);
+    for (const spelling of plan.links) rmSync(`${record.root}/${spelling}`, { force: true });
+    const placed = await place(call.executor, record, plan.placements, call.settings.progress);
+    const failure = failureOf(placed);
+    commitEntries(record, plan.inStep, failure ? {} : { revision });
+    const removed = placed.done.filter(({ version }) => version === null).length + plan.links.length;
+    const completed = { written: placed.done.filter(({ version }) => version !== null).length, removed, kept };
+    if (failure) throw Object.assign(failure, { details: { ...failure.details, completed } });
+    refuseOverLateEdit(record, folder, completed);
+    return {
+      ...outcome,
+      result: { exported: objects.length, ...completed, revision, warnings: outcome.result.warnings },
+    };
+  });
+}
+
+function refuseOverConflicts(conflicts: readonly Skipped[], folder: string, record: FolderRecord): void {
+  const [first] = conflicts;
+  if (!first) return;
+  throw new SheafError(
+    'CONFLICT',
+    `nothing was exported, because of ${first.path}: ${first.reason} (${conflicts.length} in all)`,
+    {
+      details: { count: conflicts.length, files: conflicts.slice(0, MOST_NAMED) },
+      help: record.notes().store === undefined ? ['export', '--help'] : ['save', operand(folder), '--dry-run'],
+    },
+  );
 }

@@ -1,138 +1,188 @@
-import {
-  closeSync,
-  type Dirent,
-  existsSync,
-  fstatSync,
-  lstatSync,
-  openSync,
-  readdirSync,
-  readFileSync,
-  statSync,
-} from 'node:fs';
-import { runningVersion, versionOf } from '../base/digest.js';
-import { messageOf, SheafError, usage } from '../base/errors.js';
+import { closeSync, readFileSync } from 'node:fs';
+import { expectToHash, runningVersion, versionOf } from '../base/digest.js';
+import { messageOf } from '../base/errors.js';
 import { CHUNK_BYTES, readChunks } from '../base/files.js';
 import type { Progress } from '../base/progress.js';
 import type { Executor } from '../client/executor.js';
-import { foldersOf, isGitName, isReservedName, parseKey } from '../document/keys.js';
+import { foldersOf, parseFolder } from '../document/keys.js';
 import type { SourceFile } from '../operations/core/byte-params.js';
+import type { ExportRecord } from '../operations/folders/import.js';
 import type { InputOf } from '../operations/table.js';
-import type { Trace } from '../protocol/envelope.js';
-import { readRecord, RECORD_NAME, writeRecord } from './record.js';
+import { HOLDS_TOKEN, holdsToken, openPlainFile, searchForToken } from './contents.js';
+import { Disk } from './disk.js';
+import { ExportedFolder, recoverExported } from './exported-folder.js';
+import { ImportMemory } from './import-memory.js';
+import { EVERYDAY_REASONS, listFolder, type Listing, listOnly } from './listing.js';
+import { existingFolder, type FolderCall } from './local-state.js';
+import { isGone, sight } from './looking.js';
+import { isHiddenPath, isSwapFile } from './names.js';
+import { storeAndRevision } from './news.js';
+import { type FolderRecord, inStep } from './record.js';
+import { warningsOfBadNames } from './troubles.js';
 
 export type ImportOptions = Omit<InputOf<'import'>, 'files' | 'exported'> & {
   /** Also take files and folders whose names start with a dot. */
   hidden?: boolean;
+  /** Also take what `.gitignore` and `.sheafignore` exclude, and editors' swap files. */
+  no_ignore?: boolean;
 };
 
-interface Listing {
-  paths: string[];
-  skipped: { path: string; reason: string }[];
-}
+type Choice = Pick<ImportOptions, 'hidden' | 'no_ignore'>;
 
-const BAD_NAME = 'its name cannot be a key';
-
-function reasonToSkip(folder: string, path: string, entry: Dirent, takesHidden: boolean): string | undefined {
-  if (isGitName(entry.name) || isReservedName(entry.name)) return 'reserved name';
-  if (entry.isSymbolicLink()) return 'symbolic link';
-  if (entry.name.startsWith('.') && !takesHidden) return 'hidden';
-  if (!entry.isFile() && !entry.isDirectory()) return 'not a regular file';
-  if (entry.name.includes('\ufffd') && !existsSync(`${folder}/${path}`)) return `${BAD_NAME}: it is not UTF-8`;
-  try {
-    parseKey(path);
-    return undefined;
-  } catch (error) {
-    if (error instanceof SheafError) return `${BAD_NAME}: ${error.message}`;
-    throw error;
-  }
-}
-
-/** A hidden file that an export wrote is taken back even without `hidden`. */
-function listFolder(folder: string, hidden: boolean, exported: readonly string[]): Listing {
-  const listing: Listing = { paths: [], skipped: [] };
-  const known = new Set(
-    exported.filter((path) => /(?:^|\/)\./.test(path)).flatMap((path) => [path, ...foldersOf(path)]),
+/** The files to take. One that an export wrote, or whose key is stored, is taken whatever would exclude a new one. */
+async function chooseFiles(
+  executor: Executor,
+  root: string,
+  prefix: string,
+  choice: Choice,
+  exported: readonly string[],
+): Promise<Listing> {
+  const listing = listFolder(root, { ...choice, isEditors: (name) => !choice.no_ignore && isSwapFile(name) });
+  const excluded = new Set(
+    [
+      ...listing.ignored.map((path) => path.replace(/\/$/, '')),
+      ...listing.skipped.filter(({ reason }) => reason === EVERYDAY_REASONS.editors).map(({ path }) => path),
+    ].map((path) => path.normalize('NFC')),
   );
-  const visit = (prefix: string) => {
-    for (const entry of readdirSync(`${folder}/${prefix}`, { withFileTypes: true })) {
-      const path = prefix + entry.name;
-      const reason = reasonToSkip(folder, path, entry, hidden || known.has(path.normalize('NFC')));
-      if (reason === undefined && entry.isDirectory()) visit(`${path}/`);
-      else if (reason === undefined) listing.paths.push(path);
-      else if (path !== RECORD_NAME) listing.skipped.push({ path, reason });
-    }
+  const { objects = [] } = excluded.size > 0 ? (await executor.call('export', { prefix })).result : {};
+  const tracked = [
+    ...objects
+      .map(({ key }) => key.slice(prefix.length))
+      .filter(
+        (path) =>
+          (choice.hidden || !isHiddenPath(path)) && [path, ...foldersOf(path)].some((each) => excluded.has(each)),
+      ),
+    ...exported.filter(isHiddenPath),
+  ];
+  const more =
+    tracked.length > 0 ? listOnly(root, tracked, { hidden: true, no_ignore: true, isEditors: () => false }) : undefined;
+  const [unreadable] = [...listing.unreadable, ...(more?.unreadable ?? [])];
+  if (unreadable) throw unreadable.error;
+  const taken = new Set(more?.paths.flatMap((path) => [path, ...foldersOf(path)]));
+  return {
+    ...listing,
+    paths: [...new Set([...listing.paths, ...(more?.paths ?? [])])],
+    skipped: listing.skipped.filter(({ path }) => !taken.has(path)),
+    ignored: listing.ignored.filter((path) => !taken.has(path)),
   };
-  visit('');
-  return listing;
 }
 
-/** With `seen`, notes the version of each file as it was read. */
+/** Notes in `seen` the version of each file as it was read, and in the listing each that holds a token. */
 function* readFiles(
-  folder: string,
-  paths: readonly string[],
-  seen: Map<string, string> | undefined,
-  onProgress: (done: number) => void,
+  root: string,
+  listing: Listing,
+  seen: Map<string, string>,
+  progress?: Progress,
 ): Generator<SourceFile> {
+  const { paths, skipped } = listing;
+  expectToHash(paths.length * 1024);
   for (const [index, path] of paths.entries()) {
-    const fd = openSync(`${folder}/${path}`, 'r');
+    const { fd, stats } = openPlainFile(`${root}/${path}`);
     async function* streamed() {
       const running = runningVersion();
       for await (const chunk of readChunks(fd)) {
-        if (seen) running.add(chunk);
+        running.add(chunk);
         yield chunk;
       }
-      seen?.set(path.normalize('NFC'), running.finish());
+      seen.set(path.normalize('NFC'), running.finish());
     }
     try {
-      const bytes = fstatSync(fd).size <= CHUNK_BYTES ? readFileSync(fd) : undefined;
-      if (bytes) seen?.set(path.normalize('NFC'), versionOf(bytes));
-      yield { path, content: bytes ?? streamed() };
+      const bytes = stats.size <= CHUNK_BYTES ? readFileSync(fd) : undefined;
+      if (bytes ? holdsToken(bytes) : searchForToken(fd)) skipped.push({ path, reason: HOLDS_TOKEN });
+      else {
+        if (bytes) seen.set(path.normalize('NFC'), versionOf(bytes));
+        yield { path, content: bytes ?? streamed() };
+      }
     } finally {
       closeSync(fd);
     }
-    onProgress(index + 1);
+    if (index + 1 < paths.length) progress?.('Reading', index + 1, paths.length);
+    else progress?.('Storing');
   }
 }
 
-export async function importFolder(
-  executor: Executor,
-  folder: string,
-  { hidden = false, ...options }: ImportOptions,
-  trace?: Trace,
-  progress?: Progress,
-) {
-  const stats = statSync(folder, { throwIfNoEntry: false });
-  if (!stats) throw new SheafError('NOT_FOUND', `there is no folder ${folder}`, { details: { path: folder } });
-  if (!stats.isDirectory())
-    throw usage(`${folder} is not a folder; promote stores one file`, { help: ['promote', '--help'] });
-  const record = readRecord(folder);
-  const versions = new Map(Object.entries(record?.versions ?? {}));
-  const { paths, skipped } = listFolder(folder, hidden, [...versions.keys()]);
-  const present = new Set([...paths, ...skipped.map(({ path }) => path)].map((path) => path.normalize('NFC')));
-  // What lies behind a link or another skipped folder was not looked at, so it is not known to be gone.
-  const unseen = (path: string) =>
-    foldersOf(path).some(
-      (above) => present.has(above) && !lstatSync(`${folder}/${above}`, { throwIfNoEntry: false })?.isFile(),
-    );
-  const gone = [...versions.keys()].filter((path) => !present.has(path) && !unseen(path));
-  const onProgress = (done: number) =>
-    done < paths.length ? progress?.('Reading', done, paths.length) : progress?.('Storing');
-  const files = readFiles(folder, paths, record && versions, onProgress);
-  const outcome = await executor.call('import', { ...options, files, exported: record && { ...record, gone } }, trace);
-  const { used_export, warnings = [], ...counts } = outcome.result;
-  if (record && used_export && !options.dry_run) {
-    for (const path of options.delete ? gone : []) versions.delete(path);
+function basesOf(record: FolderRecord): Map<string, string> {
+  return new Map(record.entries().flatMap(({ path, base }) => (base === null ? [] : [[path, base]])));
+}
+
+/** The exported files that are no longer there. What lies behind a link was not looked at, so it is not known to be gone. */
+function goneFrom(record: FolderRecord, { paths }: Listing): string[] {
+  const listed = new Set(paths.map((path) => path.normalize('NFC')));
+  const disk = new Disk(record.root);
+  return record
+    .entries()
+    .flatMap((entry) => (!listed.has(entry.path) && isGone(sight(disk, entry.path, entry)) ? entry.path : []));
+}
+
+/** What an import compares the files with, and where it notes what it took. */
+interface Past {
+  exported: ExportRecord;
+  keep(seen: Map<string, string>, revision: number): void;
+}
+
+function pastOfExport(record: ExportedFolder, listing: Listing, deletes: boolean): Past {
+  const gone = deletes ? goneFrom(record, listing) : [];
+  return {
+    exported: { store: record.store, prefix: record.prefix, versions: Object.fromEntries(basesOf(record)), gone },
+    keep(seen) {
+      const changed = [...seen].filter(([path, version]) => record.entry(path)?.base !== version);
+      record.commit({ set: changed.map(([path, version]) => inStep(path, path, version)), drop: gone });
+    },
+  };
+}
+
+function pastOfImports(
+  call: FolderCall,
+  root: string,
+  where: { store: string; prefix: string; revision: number },
+): Past {
+  const memory = new ImportMemory(call, root, where);
+  const { store, prefix } = where;
+  return {
+    exported: { store, prefix, versions: Object.fromEntries(memory.versions), remembered: true },
+    keep: (seen, revision) => memory.keep(seen, revision),
+  };
+}
+
+export async function importFolder(call: FolderCall, folder: string, { hidden, no_ignore, ...options }: ImportOptions) {
+  const { executor, settings, trace } = call;
+  const root = existingFolder(folder, `${folder} is not a folder; promote stores one file`);
+  const found = ExportedFolder.open(call, root);
+  const { store, revision } = await storeAndRevision(executor);
+  const prefix =
+    options.prefix === undefined
+      ? ((found?.store === store ? found.prefix : undefined) ?? '')
+      : parseFolder(options.prefix);
+  const record = found?.store === store && found.prefix === prefix ? found : undefined;
+
+  async function run() {
+    if (record) await recoverExported(executor, record);
+    const exportedPaths = found?.entries().map(({ path }) => path) ?? [];
+    const listing = await chooseFiles(executor, root, prefix, { hidden, no_ignore }, exportedPaths);
+    const past = record
+      ? pastOfExport(record, listing, options.delete === true)
+      : pastOfImports(call, root, { store, prefix, revision });
+    const seen = new Map<string, string>();
+    const files = readFiles(root, listing, seen, settings.progress);
+    const outcome = await executor.call('import', { ...options, files, exported: past.exported }, trace);
+    const { warnings = [], ...counts } = outcome.result;
     try {
-      writeRecord(folder, record.store, record.prefix, versions);
+      if (!options.dry_run) past.keep(seen, counts.revision);
     } catch (error) {
       warnings.push({
         code: 'RECORD_NOT_UPDATED',
-        message: `the files are stored, but ${RECORD_NAME} is out of date: ${messageOf(error)}`,
+        message: `the files are stored, but the folder's record is out of date: ${messageOf(error)}`,
       });
     }
+    const { skipped, ignored } = listing;
+    warnings.push(...warningsOfBadNames(skipped));
+    const result = {
+      ...counts,
+      ignored: ignored.length,
+      skipped,
+      warnings: warnings.length > 0 ? warnings : undefined,
+    };
+    return { ...outcome, warnings, result };
   }
-  for (const { path, reason } of skipped)
-    if (reason.startsWith(BAD_NAME))
-      warnings.push({ code: 'SKIPPED', message: `${JSON.stringify(path)} was skipped: ${reason}` });
-  return { ...outcome, warnings, result: { ...counts, skipped, warnings: warnings.length > 0 ? warnings : undefined } };
+  return record ? record.exclusive(run) : run();
 }

@@ -1,50 +1,135 @@
-import { lstatSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { SheafError, usage } from '../base/errors.js';
-import { uniqueName } from '../base/files.js';
-import { parseKey } from '../document/keys.js';
-import { type ExportRecord, isExportRecord } from '../operations/objects/folders.js';
+import type { FileEntry, Stamp, StateChange } from '../store/folder-state.js';
 
-export const RECORD_NAME = '.sheaf-export.json';
-
-function isKey(path: string): boolean {
-  try {
-    return parseKey(path) === path;
-  } catch (error) {
-    if (error instanceof SheafError) return false;
-    throw error;
-  }
+/** A file that is to take the place of what is at its path. */
+export interface Placement {
+  path: string;
+  spelling: string;
+  /** What is there now. Null where nothing is. */
+  was: string | null;
+  /** Null removes the file. */
+  version: string | null;
+  /** What the file's edits are merged against once it is in place. */
+  base: string | null;
 }
 
-/** A record that cannot be read is refused: without it, an old file could undo a newer head. */
-export function readRecord(folder: string): ExportRecord | undefined {
-  const path = `${folder}/${RECORD_NAME}`;
-  const stats = lstatSync(path, { throwIfNoEntry: false });
-  if (!stats) return undefined;
-  let record: unknown;
-  try {
-    if (stats.isFile()) record = JSON.parse(new TextDecoder().decode(readFileSync(path)));
-  } catch (error) {
-    if (!(error instanceof SyntaxError)) throw error;
-  }
-  if (!isExportRecord(record) || !Object.keys(record.versions).every(isKey))
-    throw usage(`${path} is damaged; remove it to treat the folder as one that was never exported`, {
-      details: { path },
-    });
-  return { store: record.store, prefix: record.prefix, versions: record.versions };
+/** The tag is in the names under which its new and its old file wait. */
+export type PlacingStep = Placement & { tag: string };
+
+/** A file that Sheaf has replaced, to which a program that had it open may yet write. */
+export interface ReplacedFile {
+  path: string;
+  /** Where it is now: below the folder, or a bare name in the attic. */
+  file: string;
+  inAttic: boolean;
+  /** What is known to be in it. Anything else is an edit of this version. */
+  base: string;
+  /** Its size and time when it last held that, if it did. */
+  size?: number;
+  mtimeMs?: number;
+  since: number;
 }
 
-export function writeRecord(
-  folder: string,
-  store: string,
-  prefix: string,
-  versions: ReadonlyMap<string, string>,
-): void {
-  const temporary = `${folder}/.sheaf-${uniqueName()}`;
-  const record = { store, prefix, versions: Object.fromEntries([...versions].sort(([a], [b]) => (a < b ? -1 : 1))) };
-  try {
-    writeFileSync(temporary, `${JSON.stringify(record, null, 1)}\n`, { flag: 'wx', flush: true });
-    renameSync(temporary, `${folder}/${RECORD_NAME}`);
-  } finally {
-    rmSync(temporary, { force: true });
+/** What a folder remembers beside its files. Each step is noted before it begins, so that a kill cannot make the entries lie. */
+export interface Notes {
+  store?: string;
+  /** The files have followed the heads up to this revision, but for those with a trouble. */
+  revision?: number;
+  /** Edits on their way to the store: the trace id of their write, and what each file held. */
+  sent?: { trace: string; versions: [path: string, version: string | null][] };
+  /** Files on their way into place. */
+  placing?: PlacingStep[];
+  replaced?: ReplacedFile[];
+  /** How many bytes of Git's log of `HEAD` have been taken into account. */
+  reflog?: number;
+}
+
+export interface RecordChange extends Omit<StateChange, 'notes'> {
+  notes?: Notes;
+}
+
+/** What is known of a folder's files: a working folder's state, or an export's record. */
+export interface FolderRecord {
+  readonly root: string;
+  readonly prefix: string;
+  /** Its conflicts are kept under this. */
+  readonly id: string;
+  /** Ignore files do not count. */
+  readonly noIgnore?: boolean;
+  /** Where replaced files can stay for a while, outside the folder. */
+  readonly attic?: string;
+  notes(): Notes;
+  entry(path: string): FileEntry | undefined;
+  entries(): FileEntry[];
+  troubled(): FileEntry[];
+  /** By spelling. */
+  stamps(): Map<string, Stamp | null>;
+  /** All of it, durably, or none. */
+  commit(change: RecordChange): void;
+  /** Keeps other processes from changing the files or the record. */
+  exclusive<Result>(work: () => Promise<Result>): Promise<Result>;
+}
+
+/** The entry of a file that is in step with a version, or with null of a path that has no file. */
+export function inStep(path: string, spelling: string, version: string | null, stamp: Stamp | null = null): FileEntry {
+  return { path, spelling, base: version, seen: version, stamp, trouble: null, reason: null };
+}
+
+/** Commits entries, and drops those that have nothing left to say. */
+export function commitEntries(record: FolderRecord, entries: readonly FileEntry[], notes?: Notes): void {
+  const isEmpty = ({ base, trouble }: FileEntry) => base === null && trouble === null;
+  if (entries.length === 0 && !notes) return;
+  record.commit({
+    set: entries.filter((entry) => !isEmpty(entry)),
+    drop: entries.filter(isEmpty).map(({ path }) => path),
+    notes,
+  });
+}
+
+/** A record that lasts as long as the object does. A dry run works on one. */
+export class RecordInMemory implements FolderRecord {
+  protected files = new Map<string, FileEntry>();
+  protected noted: Notes = {};
+
+  constructor(
+    readonly root: string,
+    readonly prefix: string,
+    public id: string,
+    readonly noIgnore?: boolean,
+  ) {}
+
+  static copyOf(record: FolderRecord): RecordInMemory {
+    const copy = new RecordInMemory(record.root, record.prefix, record.id, record.noIgnore);
+    copy.commit({ set: record.entries(), notes: record.notes() });
+    return copy;
+  }
+
+  notes(): Notes {
+    return this.noted;
+  }
+
+  entry(path: string): FileEntry | undefined {
+    return this.files.get(path);
+  }
+
+  entries(): FileEntry[] {
+    return [...this.files.values()];
+  }
+
+  troubled(): FileEntry[] {
+    return this.entries().filter(({ trouble }) => trouble !== null);
+  }
+
+  stamps(): Map<string, Stamp | null> {
+    return new Map(this.entries().map(({ spelling, stamp }) => [spelling, stamp]));
+  }
+
+  commit({ set = [], drop = [], notes }: RecordChange): void {
+    for (const path of drop) this.files.delete(path);
+    for (const entry of set) this.files.set(entry.path, entry);
+    this.noted = { ...this.noted, ...notes };
+  }
+
+  exclusive<Result>(work: () => Promise<Result>): Promise<Result> {
+    return work();
   }
 }

@@ -1,6 +1,6 @@
 import { SheafError } from '../base/errors.js';
 import { findEnclosingRepository } from '../store/layout.js';
-import { countObjects, objectsUnder } from '../store/queries/objects.js';
+import { blobKeys, countObjects, objectsUnder } from '../store/queries/objects.js';
 import { DEFAULT_BRANCH, readSettings, saveSettings, type SyncSettings } from '../store/queries/settings.js';
 import { allBases, startFromEmptyBase } from '../store/queries/sharing.js';
 import { branchTaken, landedCommit } from './catch-up.js';
@@ -9,13 +9,15 @@ import { absoluteRemote, checkRemote, redact } from './remote-url.js';
 import { previewOf, type RewriteChoice, takeRewrittenBranch } from './rewritten.js';
 import { GitRunner } from './runner.js';
 import type { Session } from './session.js';
-import { readUpstream } from './upstream.js';
+import { isUnder, readUpstream } from './upstream.js';
 
 export interface Establishment extends RewriteChoice {
   url?: string;
   branch?: string;
   join?: boolean;
   yes?: boolean;
+  /** The bundle takes in whatever is put into a folder, so it may hold files that nobody chose to store. */
+  hasWorkingFolder?: boolean;
 }
 
 /** Ties the bundle to a branch. Nothing is saved until the remote has answered, and the sync that follows publishes. */
@@ -25,6 +27,8 @@ export async function establish(session: Session, wanted: Establishment): Promis
   const branch = wanted.branch ?? current.branch;
   const given = wanted.url === undefined ? undefined : absoluteRemote(wanted.url, host.git.workingFolder);
   const url = given ?? current.url ?? (await offerOrigin(session, wanted, branch));
+  const isNewRemote = !isSameRemote(url, current.url) || current.mode === 'pull';
+  if (wanted.hasWorkingFolder && isNewRemote && !wanted.yes) await refuseToPublishBlobs(session, url, branch);
   const remote = session.remote({ url, branch });
 
   if ((await remote.tip()) === undefined) {
@@ -86,6 +90,20 @@ async function refuseToRepublish({ host }: Session, url: string, branch: string)
     {
       details: { reason: 'branch_missing', preview: { url: redact(url), branch, missing: previewOf(keys) } },
       help: ['sync', '--help'],
+    },
+  );
+}
+
+async function refuseToPublishBlobs({ host }: Session, url: string, branch: string): Promise<void> {
+  const { exclude } = await host.store.read(readSettings);
+  const keys = (await host.store.read(blobKeys)).filter((key) => !isUnder(exclude, key)).sort();
+  if (keys.length === 0) return;
+  throw new SheafError(
+    'FORBIDDEN',
+    `this would publish the working folder's files that are no documents, such as ${keys[0]} (${keys.length} in all); confirm with --yes`,
+    {
+      details: { reason: 'would_share', preview: { url: redact(url), branch, blobs: previewOf(keys) } },
+      help: ['blobs'],
     },
   );
 }

@@ -18,6 +18,7 @@ export async function integrate(
   incoming: Incoming,
   authorship?: Authorship,
 ): Promise<{ pulled: number; merged: number }> {
+  transaction.allowsTwinFolders = true;
   const ledger = await Ledger.load(transaction, incoming);
   const files = [...incoming.files, ...(await filesToLookAtAgain(transaction, ledger, upstream, incoming))];
   await transaction.preload(files.map(({ key }) => key));

@@ -12,9 +12,11 @@ import { linkAdd, linkList, linkShow } from './finding/links.js';
 import { listDocuments } from './finding/listing.js';
 import { search } from './finding/search.js';
 import { status } from './finding/status.js';
+import { exportManifest, saveHeads } from './folders/heads.js';
+import { importFiles } from './folders/import.js';
+import { saveFiles } from './folders/save.js';
 import { changes, docDiff, docHistory, history } from './history/history.js';
 import { restore, revert } from './history/undo.js';
-import { exportManifest, importFiles } from './objects/folders.js';
 import { blobs, deleteObject, docDelete, promote, pull } from './objects/objects.js';
 import { configGet, configSet } from './sharing/config.js';
 import { conflictList, conflictResolve, conflictShow } from './sharing/conflicts.js';
@@ -44,6 +46,8 @@ const single = {
   'link.list': () => linkList,
   import: () => importFiles,
   export: () => exportManifest,
+  save: () => saveFiles,
+  'save.heads': () => saveHeads,
   history: () => history,
   changes: () => changes,
   restore: () => restore,

@@ -32,6 +32,10 @@ export function layoutOf(folder: string) {
     content: `${store}/content`,
     temporary: `${store}/tmp`,
     repository: `${store}/.git`,
+    /** Present where the bundle has a working folder. */
+    folderState: `${store}/folder.db`,
+    /** Files of the working folder that were replaced a moment ago. */
+    attic: `${store}/replaced`,
   };
 }
 
@@ -56,13 +60,13 @@ export function isPresent(path: string): boolean {
 }
 
 /** What is made inside a bundle takes the owner and mode of its store, whoever makes it. */
-export function ownershipIn({ store }: Layout, kind: 'file' | 'folder'): Ownership {
+export function ownershipIn({ store }: Pick<Layout, 'store'>, kind: 'file' | 'folder'): Ownership {
   const { uid, gid, mode } = statSync(store);
   return { uid, gid, mode: kind === 'file' ? mode & 0o666 : mode };
 }
 
 /** Makes a folder of the store unless it is there. Copying and archiving tools drop empty ones. */
-export function ensureFolder(layout: Layout, path: string): void {
+export function ensureFolder(layout: Pick<Layout, 'store'>, path: string): void {
   if (mkdirSync(path, { recursive: true, mode: 0o700 }) === undefined) return;
   setOwnershipAt(path, ownershipIn(layout, 'folder'));
   syncFolder(layout.store);
@@ -75,7 +79,7 @@ export function openScratchFile(layout: Layout): number {
   return openNamelessFile(layout.temporary);
 }
 
-function nearestHolding(name: string, start: string): string | undefined {
+export function nearestHolding(name: string, start: string): string | undefined {
   for (let folder = resolve(start); ; folder = dirname(folder)) {
     if (existsSync(join(folder, name))) return folder;
     if (dirname(folder) === folder) return undefined;
@@ -147,12 +151,16 @@ function follow(folder: string, file: string): string | undefined {
   return resolve(folder, named.trim());
 }
 
+/** In a linked work tree `.git` is a file that names a folder, whose `commondir` names the one that is shared. */
+export function gitFoldersOf(workTree: string): { own: string; common: string } {
+  const own = follow(workTree, '.git') ?? join(workTree, '.git');
+  return { own, common: follow(own, 'commondir') ?? own };
+}
+
 function excludeFromEnclosingRepository(root: string): void {
   const workTree = findEnclosingRepository(root);
   if (workTree === undefined) return;
-  // In a linked work tree `.git` is a file that names a folder, whose `commondir` names the one that is shared.
-  const own = follow(workTree, '.git') ?? join(workTree, '.git');
-  const common = follow(own, 'commondir') ?? own;
+  const { common } = gitFoldersOf(workTree);
   if (!existsSync(join(common, 'HEAD'))) return;
   const exclude = join(common, 'info', 'exclude');
   const present = existsSync(exclude) ? readFileSync(exclude, 'utf8') : '';

@@ -114,6 +114,10 @@ const tables = {
     columns: { key: 'text', version: 'text', content_type: 'text', revision: 'integer' },
     key: ['key', 'version'],
   },
+  folder_conflicts: {
+    columns: { folder: 'text', key: 'text', base: 'text?', ours: 'text?', settled: 'integer' },
+    key: ['folder', 'key'],
+  },
   documents: {
     columns: {
       id: 'text',

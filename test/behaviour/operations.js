@@ -157,4 +157,32 @@ async function conflicts({ ok, fails, each }) {
   await fails('conflict.show', { key: 'a.md' }, 'NOT_FOUND');
 }
 
-export const STORIES = { documents, objects, finding, 'atomic batches': atomicBatches, membership, conflicts };
+async function folders({ ok, fails }) {
+  const [base, theirs] = ['one\n\ntwo\n', 'one\n\nTWO\n'];
+  const files = (content, ...paths) => paths.map((path) => ({ path, content }));
+  const folder = 'export-1';
+  expect(await ok('save', { folder, files: files(base, 'a.md', 'b.md', 'c.md') })).toMatchObject({
+    added: 3,
+    revision: 2,
+  });
+  await ok('import', { files: files(theirs, 'a.md', 'b.md'), force: true });
+  const bases = Object.fromEntries(['a.md', 'b.md', 'c.md'].map((path) => [path, versionOf(base)]));
+  const edited = [...files('ONE\n\ntwo\n', 'a.md'), ...files('one\n\n2\n', 'b.md'), ...files(base, 'd.md')];
+  expect(await ok('save', { folder, bases, files: edited, gone: ['c.md'], moves: { 'd.md': 'c.md' } })).toMatchObject({
+    merged: 1,
+    moved: 1,
+    files: [{ outcome: 'merged' }, { path: 'b.md', outcome: 'conflict' }],
+  });
+  expect(await ok('save.heads', { since: 3, folder })).toMatchObject({
+    heads: expect.arrayContaining([
+      { key: 'a.md', version: versionOf('ONE\n\nTWO\n') },
+      { key: 'c.md', version: null },
+    ]),
+    conflicts: [{ key: 'b.md', settled: false }],
+  });
+  expect((await ok('conflict.list')).conflicts).toMatchObject([{ key: 'b.md', source: 'folder' }]);
+  expect(await ok('conflict.resolve', { key: 'b.md', ours: true })).toMatchObject({ version: versionOf('one\n\n2\n') });
+  await fails('save', { folder, files: files('x', '../x') }, 'USAGE');
+}
+
+export const STORIES = { folders, documents, objects, finding, 'atomic batches': atomicBatches, membership, conflicts };

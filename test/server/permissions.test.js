@@ -36,6 +36,8 @@ const SAMPLES = {
   'link.list': ['reader', FILTERED, {}],
   import: ['writer', KEYED, { files: [{ path: 'hidden/b', content: 'x' }] }],
   export: ['reader', FILTERED, {}],
+  save: ['writer', KEYED, { folder: 'export-1', files: [{ path: 'hidden/c', content: 'x' }] }],
+  'save.heads': ['reader', FILTERED, {}],
   history: ['reader', KEYED, { doc_key }],
   changes: ['reader', FILTERED, { since: 0 }],
   restore: ['writer', KEYED, { doc_key, to: 2 }],

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { versionOf } from '../../base/digest.js';
 import { SheafError } from '../../base/errors.js';
+import { millisecondsIn } from '../../base/spans.js';
 import { parseFolder } from '../../document/keys.js';
 import { allows, ROLES } from '../../document/roster.js';
 import { addToken, allTokens, findToken, revokeToken, type TokenRow } from '../../store/queries/tokens.js';
@@ -9,18 +10,12 @@ import { defineRead, defineUnsharedWrite } from '../core/operation.js';
 import { choice, invalid, line, parsedLine, required } from '../core/params.js';
 import { memberName, noSuchMember } from './members.js';
 
-const DAY = 86_400;
-const YEAR = 365 * DAY;
-const SECONDS: Record<string, number> = { s: 1, m: 60, h: 3600, d: DAY, w: 7 * DAY, y: YEAR };
-const DEFAULT_LIFETIME_MS = 30 * DAY * 1000;
+const DEFAULT_LIFETIME_MS = 30 * 86_400 * 1000;
 
 function parseLifetime(text: string, name: string): number {
-  if (text === 'never') return Infinity;
-  const [, count, unit = ''] = /^([1-9]\d{0,6})([smhdwy])$/.exec(text) ?? [];
-  const seconds = Number(count) * (SECONDS[unit] ?? NaN);
-  if (!(seconds <= 100 * YEAR))
-    throw invalid(name, 'a time of at most 100y, such as 90s, 15m, 12h, 30d or 4w, or never');
-  return seconds * 1000;
+  const lifetime = text === 'never' ? Infinity : millisecondsIn(text);
+  if (lifetime === undefined) throw invalid(name, 'a time of at most 100y, such as 90s, 15m, 12h, 30d or 4w, or never');
+  return lifetime;
 }
 
 /** An empty prefix, as from a variable that is not set, must not give a token for the whole store. */

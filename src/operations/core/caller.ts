@@ -11,6 +11,8 @@ export interface Credentials {
   actor?: string;
   /** Set by a server, where nobody is the owner. */
   needsToken?: boolean;
+  /** Set for the edits in a working folder, which are trusted, and are recorded under its owner's name. */
+  folderOwner?: string;
 }
 
 export function credentialsOf(actor: string | undefined, token: string | undefined): Credentials {
@@ -29,9 +31,12 @@ export interface Caller {
   token: TokenRow | null;
   /** Whose request ids these are. */
   identity: string;
+  /** The id of the bundle's working folder, for a local call. */
+  workingFolder?: string;
 }
 
-const TOKEN = /^sheaf_([0-9a-f]{16})_([0-9a-f]{12})_[0-9a-f]{48}$/;
+export const TOKEN_ANYWHERE = /sheaf_([0-9a-f]{16})_([0-9a-f]{12})_[0-9a-f]{48}/;
+const TOKEN = new RegExp(`^${TOKEN_ANYWHERE.source}$`);
 
 export function formatToken(storeId: string, id: string, secret: string): string {
   return `sheaf_${storeId}_${id}_${secret}`;
@@ -50,12 +55,15 @@ export function parseToken(token: string | undefined): { storeId: string; id: st
 }
 
 /** Runs inside the call's own transaction, so a revocation or a new role applies to the very next request. */
-export function authenticate(snapshot: Snapshot, { token, actor, needsToken }: Credentials): Promise<Caller> {
+export function authenticate(
+  snapshot: Snapshot,
+  { token, actor, needsToken, folderOwner }: Credentials,
+): Promise<Caller> {
   if (token !== undefined || needsToken)
     return snapshot.once(`token ${token ?? ''}\n${actor ?? ''}`, () => tokenHolder(snapshot, token, actor));
   if (actor !== undefined) return namedActor(snapshot, actor);
   return Promise.resolve({
-    actor: null,
+    actor: folderOwner ?? null,
     label: null,
     member: null,
     role: 'admin',

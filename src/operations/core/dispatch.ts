@@ -38,6 +38,8 @@ export interface Host {
   timeoutMs: number;
   git?: GitHost;
   progress?: Progress;
+  /** The id of the bundle's working folder, if it has one. A server leaves that alone. */
+  workingFolder?: string;
 }
 
 export function localOrigin({ layout, adapter }: Store): Origin {
@@ -46,13 +48,15 @@ export function localOrigin({ layout, adapter }: Store): Origin {
 
 /** One call of one operation: authorise, take in the bytes, run, record. Every interface ends up here. */
 export class Call {
+  /** Who made the call, once that has been found out. */
+  caller: Caller | undefined;
   private staged: Staging | undefined;
   private readonly warnings: Warning[] = [];
 
   constructor(
     private readonly host: Host,
     private readonly credentials: Credentials,
-    private request: OperationRequest,
+    public request: OperationRequest,
     private readonly trace: Trace,
     private readonly cancellation?: Cancellation,
   ) {}
@@ -69,9 +73,14 @@ export class Call {
       if (isArriving || this.request.operation.kind === 'write')
         this.request = await stageRequest(this.request, this.staging);
     } catch (error) {
-      await this.staged?.dispose();
+      await this.abandon();
       throw await this.explained(error);
     }
+  }
+
+  /** Lets go of what was staged, for a call that will not be run. */
+  async abandon(): Promise<void> {
+    await this.staged?.dispose();
   }
 
   async run(): Promise<Outcome> {
@@ -102,7 +111,9 @@ export class Call {
     if (this.cancellation?.aborted) throw cancelled();
     const caller = await authenticate(snapshot, this.credentials);
     authorise(caller, this.request);
-    return caller;
+    const { workingFolder } = this.host;
+    this.caller = workingFolder === undefined ? caller : { ...caller, workingFolder };
+    return this.caller;
   }
 
   private identify(): Promise<Caller> {

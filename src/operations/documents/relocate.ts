@@ -49,10 +49,11 @@ export async function relocate(
   for (const head of [...heads, ...others]) contents.set(head, await rewriting.contentOf(head));
   rewriting.warnOfLosses();
 
+  const leaving = [];
+  for (const head of heads)
+    leaving.push({ head, arrive: await transaction.leave(head, relocation.newPlace(head.key)) });
   const arrivals = [];
-  // A key that a folder's move frees is shorter than the one that then takes it.
-  for (const head of heads.toSorted((a, b) => a.key.length - b.key.length))
-    arrivals.push(await transaction.move(head, relocation.newPlace(head.key), contents.get(head) ?? head));
+  for (const { head, arrive } of leaving) arrivals.push(await arrive(contents.get(head) ?? head));
   const rewritten = [];
   for (const head of others) {
     if ((await transaction.put(head.key, contents.get(head) ?? head, DOCUMENT_TYPE)) !== head)

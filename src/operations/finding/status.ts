@@ -2,12 +2,13 @@ import { mapValues } from '../../base/collections.js';
 import { SheafError } from '../../base/errors.js';
 import { isFolderPage } from '../../document/keys.js';
 import type { Reach } from '../../document/links/resolver.js';
-import { conflictsUnder } from '../../store/queries/conflicts.js';
 import { countSelected } from '../../store/queries/documents.js';
+import { caseCollisions } from '../../store/queries/folders.js';
 import { linkHealth, malformedDocuments, staleDocuments, untypedDocuments } from '../../store/queries/health.js';
 import { countBlobs } from '../../store/queries/objects.js';
 import { defineRead } from '../core/operation.js';
 import { flag, integer } from '../core/params.js';
+import { conflictRows } from '../sharing/conflicts.js';
 
 export const status = defineRead({
   summary:
@@ -18,7 +19,8 @@ export const status = defineRead({
     limit: integer('The most rows to show of each kind; 0 is all (default 10)'),
   },
   scans: true,
-  async run({ check, limit = 10 }, { snapshot, caller: { scope } }) {
+  async run({ check, limit = 10 }, { snapshot, caller }) {
+    const { scope } = caller;
     const stale = await staleDocuments(snapshot, scope, Date.now());
     const { broken, orphans } = await linkHealth(snapshot, scope);
     const linksThatAre = (wanted: Reach['state']) =>
@@ -31,7 +33,8 @@ export const status = defineRead({
       site_links: linksThatAre('site_link'),
       orphans: orphans.filter((id) => !isFolderPage(id)).map((id) => ({ id })),
       stale: stale.map(({ id, stale_at }) => ({ id, stale_after: new Date(stale_at).toISOString() })),
-      conflicts: await conflictsUnder(snapshot, scope),
+      case_collisions: await caseCollisions(snapshot, scope),
+      conflicts: await conflictRows(snapshot, caller),
     };
     const report = {
       docs: await countSelected(snapshot, { filters: [], prefixes: [scope] }),

@@ -2,6 +2,7 @@ import { SheafError } from '../../base/errors.js';
 import { unifiedDiff } from '../../document/diff.js';
 import { idOf, nameOf } from '../../document/keys.js';
 import { decodeDocument } from '../../document/text.js';
+import { versionsSetAside } from '../../store/queries/folders.js';
 import { changeAt, changesAfter, historyBefore } from '../../store/queries/history.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { inScope } from '../core/caller.js';
@@ -27,12 +28,13 @@ export async function historyPage(snapshot: Snapshot, key: string, input: Parsed
 
 async function versionsOf({ snapshot, caller }: ReadContext, key: string, input: Parsed<typeof PAGING>) {
   const { count, rows, next_cursor } = await historyPage(snapshot, key, input);
-  if (count === 0) throw await notFound(snapshot, caller, key);
+  const aside = input.cursor === undefined ? await versionsSetAside(snapshot, key, pageSize(input)) : [];
+  if (count + aside.length === 0) throw await notFound(snapshot, caller, key);
   const versions = rows.map((row) => ({
     ...row,
     moved: row.moved !== null && inScope(caller, row.moved) ? nameOf(row.moved) : null,
   }));
-  return { count, versions, next_cursor };
+  return { count, versions, set_aside: aside.length > 0 ? aside : undefined, next_cursor };
 }
 
 export const history = defineRead({

@@ -26,7 +26,11 @@ export async function reinstate(
 ) {
   const size = await transaction.sizeOf(version);
   if (size === undefined) throw damaged(version, null, key);
-  return transaction.put(key, { version, size }, content_type, { moved });
+  const { allowsTwinFolders } = transaction;
+  transaction.allowsTwinFolders = true;
+  return transaction.put(key, { version, size }, content_type, { moved }).finally(() => {
+    transaction.allowsTwinFolders = allowsTwinFolders;
+  });
 }
 
 export const restore = defineWrite({

@@ -20,7 +20,9 @@ export const sync = defineTask({
     join: flag('With --establish or --pull-only: merge with a branch that is already there, or that was rewritten'),
     keep: flag('Where the branch was rewritten or deleted: keep what this bundle had from it, and publish that again'),
     drop: flag('Where the branch was rewritten: follow it, and drop what it no longer has; history keeps that'),
-    yes: flag("Agree to publish to the enclosing repository's origin, or the changes that a backup was taken with"),
+    yes: flag(
+      "Agree to publish to the enclosing repository's origin, a working folder's blobs, or the changes that a backup was taken with",
+    ),
     pull_only: flag('Take in changes, and publish nothing'),
   },
   check(input) {
@@ -38,7 +40,9 @@ export const sync = defineTask({
     if (!input.establish && !input.join) return synchronise(context, options);
     requireRole(context.caller, 'admin');
     return synchronise(context, options, (session) =>
-      input.establish ? establish(session, input) : followBranch(session, input),
+      input.establish
+        ? establish(session, { ...input, hasWorkingFolder: context.caller.workingFolder !== undefined })
+        : followBranch(session, input),
     );
   },
 });

@@ -1,6 +1,8 @@
 import { SheafError, SystemFailure, toSheafError } from '../../base/errors.js';
+import { spellingsOf } from '../../document/keys.js';
 import { emptyCache } from '../../git/cache.js';
 import { redact } from '../../git/remote-url.js';
+import { folderRoots } from '../../store/folder-state.js';
 import { dropExpiredRequests } from '../../store/queries/requests.js';
 import { eraseHistory, surveyPurge } from '../../store/upkeep/purge.js';
 import { countExpiredHistory, dropExpiredHistory, dropUnreferenced, releaseSpace } from '../../store/upkeep/reclaim.js';
@@ -17,15 +19,16 @@ const yes = flag('Agree to drop history, which cannot be undone');
  * removes. Syncs and backups read content outside any one transaction, so they are kept out.
  */
 function reclaim<Result extends object>(
-  { store, caller }: TaskContext,
+  { store, caller, timeoutMs }: TaskContext,
   request: { name: 'gc' | 'purge'; input: Record<string, unknown> },
   drop: (transaction: Transaction) => Promise<Result>,
 ) {
   const erase = request.name === 'purge';
+  const erased = erase ? spellingsOf(String(request.input.doc_key)) : [];
   const dropRows = (transaction: Transaction) =>
     onceOnly(transaction, caller, request, async () => ({
       ...(await drop(transaction)),
-      ...(await dropUnreferenced(transaction)),
+      ...(await dropUnreferenced(transaction, folderRoots(store.layout, timeoutMs, erased))),
     }));
   return store.exclusive('sync', () =>
     store.exclusive('upkeep', async () => {

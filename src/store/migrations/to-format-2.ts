@@ -20,6 +20,9 @@ export async function toFormat2(sql: Sql, { adapter, dialect }: Backend, layout:
        FOREIGN KEY (version) REFERENCES contents ON DELETE CASCADE DEFERRABLE INITIALLY DEFERRED,
        FOREIGN KEY (base) REFERENCES contents DEFERRABLE INITIALLY DEFERRED)`,
     'CREATE INDEX differences_1 ON differences (base, generation)',
+    `CREATE TABLE folder_conflicts (
+       folder ${text} NOT NULL, key ${text} NOT NULL, base ${text}, ours ${text}, settled ${integer} NOT NULL,
+       PRIMARY KEY (folder, key))${dialect.clustered}`,
     'CREATE INDEX requests_1 ON requests (created_at)',
     'DROP INDEX heads_2',
     "CREATE INDEX heads_2 ON heads (key) WHERE fold NOT LIKE '%.md' AND fold NOT LIKE '%.markdown' AND fold NOT LIKE '%.mdx'",

@@ -82,7 +82,7 @@ export async function ensureTables(sql: PostgresSql, schema: string): Promise<nu
 
 /** The last step of a migration, which may have made tables afresh. */
 export async function markAsCurrent(sql: PostgresSql): Promise<void> {
-  const remade = ['differences', ...DERIVED_TABLES, 'search'];
+  const remade = ['differences', 'folder_conflicts', ...DERIVED_TABLES, 'search'];
   await sql.script(`${stopSampling()}; ${MATCH_PRIVILEGES.replace('$1', `'{${remade.join()}}'`)}; ANALYZE ${remade.join()};
     ${IDENTIFY_FORMAT_ROW}; UPDATE sheaf_format SET format = ${FORMAT_VERSION}`);
 }

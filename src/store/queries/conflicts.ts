@@ -35,10 +35,6 @@ export function conflictsUnder({ sql }: Queryable, prefix: string): Promise<Conf
   return conflictsWhere(sql, [fragment('c.key <> ?', ROSTER_KEY), ...startsWith('c.key', prefix)]);
 }
 
-export function conflictsOfKeys({ sql }: Queryable, keys: readonly string[]): Promise<Conflict[]> {
-  return conflictsWhere(sql, [fragment('c.key IN ?', keys)]);
-}
-
 export function conflictRecords({ sql }: Queryable): Promise<ConflictRecord[]> {
   return sql.all('SELECT * FROM conflicts');
 }

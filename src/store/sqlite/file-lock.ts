@@ -13,7 +13,7 @@ const TAKE = {
 };
 
 /** Closing any descriptor of a file drops the process's locks on it, so one that is there already is never opened. */
-function ensureLockFile(layout: Layout, path: string): void {
+function ensureLockFile(layout: Pick<Layout, 'store'>, path: string): void {
   if (obstacleTo('write', path) === 'ENOENT' && !obstacleTo('write', layout.store)) {
     const temporary = `${path}.${uniqueName()}`;
     writeFileSync(temporary, '', { flag: 'wx', mode: 0o600 });
@@ -35,7 +35,7 @@ function ensureLockFile(layout: Layout, path: string): void {
 
 /** Locks an empty database, so that the lock dies with its process. Returns its release, or nothing in time. */
 export async function lockFile(
-  layout: Layout,
+  layout: Pick<Layout, 'store'>,
   name: string,
   kind: keyof typeof TAKE,
   timeoutMs: number,

@@ -94,7 +94,8 @@ export async function eraseHistory(transaction: Transaction, key: string) {
       entry.version === null ? "UPDATE history SET action = 'purged', moved = NULL" : 'DELETE FROM history';
     await sql.run(`${change} WHERE key = ? AND revision = ?`, [entry.key, entry.revision]);
   }
-  await sql.run('DELETE FROM conflicts WHERE key IN ?', [spellingsOf(key)]);
+  for (const table of ['conflicts', 'folder_conflicts'])
+    await sql.run(`DELETE FROM ${table} WHERE key IN ?`, [spellingsOf(key)]);
   await sql.run('DELETE FROM conflict_sides WHERE key IN ? AND key NOT IN (SELECT key FROM conflicts)', [found.keys]);
   return found;
 }

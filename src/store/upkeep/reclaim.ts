@@ -11,16 +11,19 @@ const DAY_MS = 24 * 60 * 60 * 1000;
 /** A sync base is needed only to merge with a head. */
 const UNREFERENCED = `SELECT version FROM contents
   EXCEPT SELECT version FROM heads EXCEPT SELECT version FROM history EXCEPT SELECT version FROM conflict_sides
-  EXCEPT SELECT b.version FROM sync_base AS b JOIN heads AS h ON h.key = b.key`;
+  EXCEPT SELECT b.version FROM sync_base AS b JOIN heads AS h ON h.key = b.key
+  EXCEPT SELECT version FROM contents WHERE version IN ?`;
 
-/** Removes the content that nothing refers to. What stays, and was kept as a difference from it, is made whole first. */
+/** Removes the content that neither the store nor `roots` refers to. What stays, and was kept as a difference from it, is made whole first. */
 export async function dropUnreferenced(
   transaction: Transaction,
+  roots: readonly string[],
 ): Promise<{ removed_versions: number; freed_bytes: number }> {
   const { sql } = transaction;
   const dependents = await sql.all<{ version: string }>(
     `WITH doomed AS (${UNREFERENCED})
      SELECT version FROM differences WHERE base IN (SELECT version FROM doomed) EXCEPT SELECT version FROM doomed`,
+    [roots],
   );
   for (const { version } of dependents) {
     const isWhole = await transaction.keepWhole({ version }).then(() => true, unlessDamaged);
@@ -29,6 +32,7 @@ export async function dropUnreferenced(
   }
   const sizes = await sql.all<{ size: number }>(
     `DELETE FROM contents WHERE version IN (${UNREFERENCED}) RETURNING size`,
+    [roots],
   );
   return { removed_versions: sizes.length, freed_bytes: sizes.reduce((sum, { size }) => sum + size, 0) };
 }
@@ -72,7 +76,10 @@ export async function dropExpiredHistory(transaction: Transaction, days: number)
   const { cutoff, rows } = await expiredHistory(transaction, days);
   const dropped = await countOf(sql, rows.text, rows.parameters);
   await sql.run(`DELETE FROM ${rows.text}`, rows.parameters);
-  await sql.run('DELETE FROM conflict_sides WHERE revision <= ? AND key NOT IN (SELECT key FROM conflicts)', [cutoff]);
+  await sql.run(
+    `DELETE FROM conflict_sides WHERE revision <= ? AND key NOT IN (SELECT key FROM conflicts UNION SELECT key FROM folder_conflicts WHERE settled = 0)`,
+    [cutoff],
+  );
   await sql.run(
     'DELETE FROM revisions WHERE revision < ? AND NOT EXISTS (SELECT 1 FROM history WHERE revision = revisions.revision)',
     [cutoff],

@@ -1,6 +1,6 @@
 import { addTo, slices } from '../../base/collections.js';
 import { allDone } from '../../base/waiting.js';
-import { foldersOf, isDocumentKey } from '../../document/keys.js';
+import { foldCase, foldersOf, isDocumentKey } from '../../document/keys.js';
 import type { Backend, Sql } from '../backend.js';
 import type { Indexer } from '../index/indexer.js';
 import { dropExpiredRequests } from '../queries/requests.js';
@@ -20,8 +20,10 @@ const EXPIRED_PER_COMMIT = 1000;
 export class WriteBuffer {
   private readonly heads = new Map<string, Head | undefined>();
   private readonly contents = new Map<string, Content>();
-  /** Folders of buffered keys, which the database does not know yet. */
-  private readonly folders = new Set<string>();
+  /** Folders of buffered keys, which the database does not know yet: by fold, each with the spellings that it was given. */
+  private readonly folders = new Map<string, Set<string>>();
+  /** One key of each folder, as the database had it when first asked. */
+  private readonly storedInside = new Map<string, string | undefined>();
   private readonly requests = new Map<string, Row<'requests'>>();
   private readonly effects: Effect[] = [];
   private flushed = 0;
@@ -64,14 +66,19 @@ export class WriteBuffer {
 
   /** A live key inside a folder. */
   async keyInside(fold: string): Promise<string | undefined> {
-    const find = async (sql: Sql) => {
-      // `0` is the character after `/`.
-      const range = [`${fold}/`, `${fold}0`];
-      const head = await sql.get<{ key: string }>('SELECT key FROM heads WHERE fold > ? AND fold < ? LIMIT 1', range);
-      return head?.key;
-    };
-    const mayHoldAny = this.folders.has(fold) || (await find(this.direct)) !== undefined;
-    return mayHoldAny ? find(await this.sql()) : undefined;
+    const mayHoldAny = this.folders.has(fold) || (await firstKeyInside(this.direct, 'fold', fold)) !== undefined;
+    return mayHoldAny ? firstKeyInside(await this.sql(), 'fold', fold) : undefined;
+  }
+
+  /** A live key in a folder that has this one's name in another letter case, unless this one is there too. */
+  async keyInTwinFolder(folder: string): Promise<string | undefined> {
+    const fold = foldCase(folder);
+    if (!this.storedInside.has(fold)) this.storedInside.set(fold, await firstKeyInside(this.direct, 'fold', fold));
+    const isStoredAlike = this.storedInside.get(fold)?.startsWith(`${folder}/`) ?? true;
+    const buffered = this.folders.get(fold) ?? new Set();
+    if (isStoredAlike && buffered.size === Number(buffered.has(folder))) return undefined;
+    const sql = await this.sql();
+    return (await firstKeyInside(sql, 'key', folder)) === undefined ? firstKeyInside(sql, 'fold', fold) : undefined;
   }
 
   content(version: string): Content | undefined {
@@ -82,7 +89,10 @@ export class WriteBuffer {
   setHead(fold: string, after: Head | undefined): void {
     this.effects.push({ kind: 'head', fold, before: this.heads.get(fold), after });
     this.heads.set(fold, after);
-    for (const folder of foldersOf(fold)) this.folders.add(folder);
+    for (const folder of foldersOf(after?.key ?? '')) {
+      const own = foldCase(folder);
+      this.folders.set(own, (this.folders.get(own) ?? new Set<string>()).add(folder));
+    }
   }
 
   addContent(content: Content): void {
@@ -183,4 +193,11 @@ export class WriteBuffer {
     this.flushed = end;
     await writeEffects(this.database, this.indexer, effects, this.contents);
   }
+}
+
+async function firstKeyInside(sql: Sql, column: 'key' | 'fold', folder: string): Promise<string | undefined> {
+  // `0` is the character after `/`.
+  const range = [`${folder}/`, `${folder}0`];
+  return (await sql.get<{ key: string }>(`SELECT key FROM heads WHERE ${column} > ? AND ${column} < ? LIMIT 1`, range))
+    ?.key;
 }

@@ -46,6 +46,8 @@ export class Transaction extends Snapshot {
   readonly revision: number;
   /** Every key whose head the write has looked at. */
   readonly consulted: string[] = [];
+  /** Set by a write of keys that have been stored before, here or in a clone. Their folders may differ only by letter case. */
+  allowsTwinFolders = false;
   private readonly step: Change[] = [];
   private readonly offers: Offer[] = [];
   /** The key that each moved object had when the write began, since an atomic batch may move one several times. */
@@ -75,7 +77,10 @@ export class Transaction extends Snapshot {
       return sameObject(twin.key, key) ? undefined : { key: twin.key, reason: 'they differ only by letter case' };
     let other = await this.buffer.keyInside(fold);
     for (const folder of foldersOf(fold)) other ??= (await this.buffer.head(folder))?.key;
-    return other === undefined ? undefined : { key: other, reason: 'one path would be both a file and a folder' };
+    if (other !== undefined) return { key: other, reason: 'one path would be both a file and a folder' };
+    for (const folder of this.allowsTwinFolders ? [] : foldersOf(key))
+      other ??= await this.buffer.keyInTwinFolder(folder);
+    return other === undefined ? undefined : { key: other, reason: 'their folders differ only by letter case' };
   }
 
   /** Makes content the head of a key, and returns that head. Equal content of an equal type changes nothing. */
@@ -109,13 +114,15 @@ export class Transaction extends Snapshot {
     return after;
   }
 
-  /** Removes one key and puts content under another, so that history shows both as one move. */
-  async move(from: Head, to: string, content: Content): Promise<Head> {
+  /** Starts a move, and returns the function that ends it. Where several keys move, all can leave before any arrives. */
+  async leave(from: Head, to: string): Promise<(content: Content) => Promise<Head>> {
     const firstKey = this.firstKeys.get(from.key) ?? from.key;
     this.firstKeys.delete(from.key);
-    this.firstKeys.set(to, firstKey);
     await this.remove(from.key, { moved: to });
-    return this.put(to, content, fixedType(to) ?? from.content_type, { moved: firstKey });
+    return (content) => {
+      this.firstKeys.set(to, firstKey);
+      return this.put(to, content, fixedType(to) ?? from.content_type, { moved: firstKey });
+    };
   }
 
   /** Stores a version whole again, if it is kept as a difference. */

@@ -1,20 +1,13 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { connectLocal } from '../../src/client/connect.ts';
+import { FolderExecutor } from '../../src/folder/executor.ts';
 import { exportFolder } from '../../src/folder/export.ts';
 import { newBundle, temporaryFolder, writeFiles } from '../support/cli.js';
+import { filesIn, lines, underStrace } from './support.js';
 
 const RECORD = '.sheaf-export.json';
 const [NFC, NFD] = ['NFC', 'NFD'].map((form) => 'café'.normalize(form));
-
-function filesIn(folder) {
-  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-  const paths = files.map(({ parentPath, name }) => relative(folder, join(parentPath, name)));
-  return Object.fromEntries(
-    paths.filter((path) => path !== RECORD).map((path) => [path, readFileSync(join(folder, path), 'utf8')]),
-  );
-}
 
 /** A bundle with these files, and a folder that they have been exported to. */
 async function exported(files, ...flags) {
@@ -42,8 +35,46 @@ describe('import', () => {
     expect(await bundle.ok(args)).toMatchObject({ added: 2, revision: 1 });
     expect(await bundle.ok(args)).toMatchObject({ added: 0, unchanged: 2, revision: 1 });
     writeFiles(folder, { a: 'changed', c: '3' });
+    const copy = writeFiles(temporaryFolder(), filesIn(folder));
+    args[1] = copy;
     expect(await bundle.fails(args)).toMatchObject({ code: 'CONFLICT', details: { keys: ['in/a'] } });
     expect(await bundle.ok([...args, '--force'])).toMatchObject({ added: 1, updated: 1, unchanged: 1, revision: 2 });
+  });
+
+  test.each([[[]], [['--force']]])('again, with %j, sends only what was edited in the folder', async (flags) => {
+    const bundle = await newBundle();
+    const folder = writeFiles(temporaryFolder(), { 'a.md': lines('a', 'b', 'c'), b: '0', gone: '0' });
+    await bundle.ok(['import', folder]);
+    await bundle.put('a.md', lines('a', 'b', 'C'));
+    await bundle.put('b', 'newer');
+    await bundle.ok(['delete', 'gone']);
+    writeFiles(folder, { 'a.md': lines('A', 'b', 'c') });
+    expect(await bundle.ok(['import', folder, ...flags])).toMatchObject({ merged: 1, added: 0, updated: 0 });
+    expect([await bundle.text('a.md'), await bundle.text('b')]).toEqual([lines('A', 'b', 'C'), 'newer']);
+    expect(readdirSync(folder).sort()).toEqual(['a.md', 'b', 'gone']);
+  });
+
+  test('remembers a folder by what it is, and not by its path', async () => {
+    const bundle = await newBundle();
+    await bundle.ok(['import', join(writeFiles(bundle.dir, { 'v/a': '0' }), 'v')]);
+    await bundle.shell('mv v w; printf 1 > w/a; mkdir v; printf other > v/a');
+    expect(await bundle.fails(['import', 'v'])).toMatchObject({ code: 'CONFLICT' });
+    expect(await bundle.ok(['import', 'w'])).toMatchObject({ updated: 1 });
+    expect(await bundle.ok(['import', 'w', '--prefix', 'p'])).toMatchObject({ added: 1 });
+    await bundle.shell('rm w/a');
+    expect(await bundle.ok(['import', 'w', '--delete'])).toMatchObject({
+      deleted: 0,
+      warnings: [{ code: 'NO_EXPORT' }],
+    });
+  });
+
+  test('refuses a new key whose folder differs only by letter case from a stored one', async () => {
+    const bundle = await newBundle();
+    await bundle.put('Notes/a', '');
+    expect(await bundle.fails(['promote', '-', 'notes/b'], { input: 'x' })).toMatchObject({ code: 'CONFLICT' });
+    expect(await bundle.fails(['import', writeFiles(temporaryFolder(), { 'NOTES/c': '' })])).toMatchObject({
+      code: 'CONFLICT',
+    });
   });
 
   test('reports what it skips', async () => {
@@ -92,6 +123,36 @@ describe('export, edit, import', () => {
     expect(await stored()).toEqual({ a: 'theirs', b: '0' });
     await bundle.ok(['promote', join(folder, 'a'), '--doc-key', 'a', '--expected-version', version]);
     expect(await bundle.ok(['import', folder])).toMatchObject({ updated: 1 });
+  });
+
+  test('edits merge with a head that has moved on other lines, and an export then brings the result', async () => {
+    const { bundle, folder, edit } = await exported({ 'a.md': lines('a', 'b', 'c'), 'b.md': '0' });
+    await bundle.put('a.md', lines('a', 'b', 'C'));
+    await edit('sed -i s/a/A/ a.md; printf 1 > b.md');
+    expect(await bundle.fails(['export', folder])).toMatchObject({
+      code: 'CONFLICT',
+      help: expect.stringMatching(/^sheaf save/),
+    });
+    expect(await bundle.ok(['import', folder])).toMatchObject({ merged: 1, updated: 1 });
+    await bundle.ok(['export', folder]);
+    expect(filesIn(folder)).toEqual({ 'a.md': lines('A', 'b', 'C'), 'b.md': '1' });
+  });
+
+  test('save goes both ways, also from a record of 0.1.0, and keeps a conflict until it is resolved', async () => {
+    const { bundle, folder, edit, stored } = await exported({ a: '0', b: '0', c: '0', d: 'moves', e: '0' });
+    const { store, prefix, versions } = JSON.parse(readFileSync(join(folder, RECORD)));
+    writeFiles(folder, { [RECORD]: JSON.stringify({ store, prefix, versions }) });
+    for (const key of ['b', 'c']) await bundle.put(key, 'theirs');
+    await edit('printf ours | tee a c; mv d moved; rm e');
+    expect(await bundle.fails(['save', folder])).toMatchObject({
+      code: 'CONFLICT',
+      details: { conflicts: [{ key: 'c' }], completed: { updated: 1, moved: 1, deleted: 1, written: 1 } },
+    });
+    await bundle.ok(['conflict', 'resolve', 'c', '--theirs']);
+    expect(await bundle.ok(['save', '--dir', bundle.dir], { cwd: folder })).toMatchObject({ written: 1 });
+    expect(filesIn(folder)).toEqual({ a: 'ours', b: 'theirs', c: 'theirs', moved: 'moves' });
+    expect(await stored()).toEqual(filesIn(folder));
+    expect(await (await newBundle()).fails(['save', folder])).toMatchObject({ code: 'CONFLICT' });
   });
 
   test('a file that was not edited reverts nothing, and the next export follows the store', async () => {
@@ -175,7 +236,10 @@ describe('export', () => {
     const before = filesIn(folder);
     expect(await bundle.fails(['export', folder])).toMatchObject({ code: 'CONFLICT', details: { count: 4 } });
     expect(filesIn(folder)).toEqual(before);
-    await bundle.ok(['export', folder, '--force']);
+    const { kept } = await bundle.ok(['export', folder, '--force']);
+    expect(kept.map(({ path, copy }) => `${path} ${readFileSync(copy)}`).sort()).toEqual(
+      ['blocked', 'edited', 'foreign', 'gone'].map((path) => `${path} mine`),
+    );
     expect(filesIn(folder)).toEqual({ edited: '0', foreign: '1', plain: '1', 'blocked/a': '1', unrelated: 'mine' });
   });
 
@@ -195,14 +259,38 @@ describe('export', () => {
     const all = (content) => Object.fromEntries(names.map((name) => [name, content]));
     const { bundle, folder } = await exported(all('0'));
     await bundle.ok(['import', writeFiles(temporaryFolder(), all('1')), '--force']);
-    const executor = await connectLocal(bundle.dir, { credentials: {}, timeoutMs: 30_000 });
-    const exporting = exportFolder(executor, folder, {}, undefined, () => writeFiles(folder, { f49: 'mine' }));
+    const settings = { credentials: {}, timeoutMs: 30_000, progress: () => writeFiles(folder, { f49: 'mine' }) };
+    const executor = new FolderExecutor(bundle.dir, settings);
+    const exporting = exportFolder({ executor, settings }, folder, {});
     await expect(exporting.finally(() => executor.close())).rejects.toMatchObject({
       code: 'CONFLICT',
       details: { completed: { written: 39 } },
     });
     expect(filesIn(folder)).toEqual({ ...all('1'), f49: 'mine' });
   });
+
+  test('of another prefix into the same folder is refused, even with --force', async () => {
+    const { bundle, folder } = await exported({ 'private/salary': '0', 'public/a': '0' }, '--prefix', 'private');
+    for (const flags of [[], ['--force']])
+      expect(await bundle.fails(['export', folder, '--prefix', 'public', ...flags])).toMatchObject({
+        code: 'CONFLICT',
+      });
+    expect(filesIn(folder)).toEqual({ salary: '0' });
+  });
+
+  test.each(['rename', 'link', 'unlink', 'fsync'])(
+    'that is killed at any %s leaves a folder whose import changes nothing',
+    async (call) => {
+      for (let at = 1, wasKilled = true; wasKilled; at++) {
+        const { bundle, folder, stored } = await exported({ a: '0', b: '0' });
+        const { revision } = await bundle.ok(['import', writeFiles(temporaryFolder(), { a: '1', b: '1' }), '--force']);
+        wasKilled = await underStrace(bundle, call, at, ['export', folder]);
+        await bundle.ok(['revert', revision]);
+        expect(await bundle.ok(['import', folder, '--delete'])).toMatchObject({ updated: 0, merged: 0, deleted: 0 });
+        expect(await stored()).toEqual({ a: '0', b: '0' });
+      }
+    },
+  );
 
   test('never removes a folder that holds other files', async () => {
     const { bundle, folder, edit } = await exported({ a: '0' });

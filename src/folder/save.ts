@@ -1,0 +1,130 @@
+import { existsSync } from 'node:fs';
+import { SheafError, usage } from '../base/errors.js';
+import type { Executor } from '../client/executor.js';
+import { allows } from '../document/roster.js';
+import { recoverPlacing } from './aftermath.js';
+import { FolderExecutor } from './executor.js';
+import { ExportedFolder } from './exported-folder.js';
+import { EVERYDAY_REASONS } from './listing.js';
+import { existingFolder, type FolderCall } from './local-state.js';
+import { RECORD_NAME } from './names.js';
+import { storeAndRevision } from './news.js';
+import { type FolderRecord, RecordInMemory } from './record.js';
+import { bringInStep } from './rounds.js';
+import { type Saving, startSaving } from './saving.js';
+import type { Survey } from './survey.js';
+import { failureFor, type Troubles, troublesOf, warningsOfLeftFiles, warningsOfSurvey } from './troubles.js';
+import { realPathOf } from './working-folder.js';
+
+export interface SaveOptions {
+  /** Report what would happen, and change nothing. */
+  dry_run?: boolean;
+  /** Also take in the changes that are held. */
+  yes?: boolean;
+  /** In an exported folder: also take what ignore files exclude. A working folder goes by its checkout. */
+  no_ignore?: boolean;
+}
+
+/** A folder that can be saved, and the executor through which its edits go. */
+export interface Target {
+  record: FolderRecord;
+  executor: Executor;
+  isWorkingFolder: boolean;
+}
+
+/** A working folder's edits are stored as its owner's, so whoever asks for that must be able to store any of them. */
+export async function requireFullWriter(executor: Executor): Promise<string> {
+  const { actor, role, prefix } = (await executor.call('whoami', {})).result;
+  if (allows(role, 'writer') && !prefix) return actor;
+  throw new SheafError(
+    'FORBIDDEN',
+    `this needs the role writer with no prefix, and ${actor} acts as ${role}${prefix ? ` under ${prefix}` : ''}`,
+    {
+      details: { actor, role, required: 'writer' },
+      help: ['whoami'],
+    },
+  );
+}
+
+/** With no folder named, it is the current one if that was exported, and else the working folder. */
+export async function findTarget(call: FolderCall, folder: string | undefined, noIgnore?: boolean): Promise<Target> {
+  const { executor } = call;
+  const keeper = executor instanceof FolderExecutor ? executor.keeper() : undefined;
+  const isNamed = folder === undefined ? !existsSync(RECORD_NAME) : realPathOf(folder) === keeper?.folder.root;
+  if (keeper && isNamed) {
+    if (noIgnore && !keeper.folder.noIgnore)
+      throw usage('a working folder takes ignored files only if it was checked out with --no-ignore');
+    await requireFullWriter(executor);
+    return { record: keeper.folder, executor: keeper.owner, isWorkingFolder: true };
+  }
+  const record = ExportedFolder.open(call, existingFolder(folder ?? '.'), noIgnore);
+  if (!record) {
+    const what =
+      folder === undefined
+        ? 'there is no working folder'
+        : `${folder} is neither the working folder nor an exported one`;
+    throw new SheafError('NOT_FOUND', `${what}; checkout or export makes one`, {
+      details: { reason: 'no_folder' },
+      help: ['checkout', '--help'],
+    });
+  }
+  if (record.store === (await storeAndRevision(executor)).store) return { record, executor, isWorkingFolder: false };
+  throw new SheafError(
+    'CONFLICT',
+    `${record.root} was exported from another bundle; import takes its files as new ones`,
+    {
+      details: { reason: 'other_export' },
+      help: ['import', '--help'],
+    },
+  );
+}
+
+/** What a save has done, as its receipt. */
+export function receiptOf(saving: Saving, whole: Survey | undefined, troubles: Troubles) {
+  const everyday = new Set(Object.values(EVERYDAY_REASONS));
+  const skipped = [...(whole?.skipped ?? []).filter(({ reason }) => !everyday.has(reason)), ...troubles.tokens];
+  const warnings = [...saving.warnings, ...warningsOfSurvey(whole), ...warningsOfLeftFiles(troubles)];
+  return {
+    ...saving.tally,
+    ignored: whole?.ignored.length,
+    revision: saving.record.notes().revision,
+    dry_run: saving.dryRun,
+    skipped: skipped.length > 0 ? skipped : undefined,
+    warnings: warnings.length > 0 ? warnings : undefined,
+  };
+}
+
+/** Saves a whole folder. It fails, once all else is in step, where a file is held or in conflict. */
+export async function saveWhole<More extends object>(saving: Saving, isWorkingFolder: boolean, more: More) {
+  const { revision: prev_revision } = await storeAndRevision(saving.executor);
+  const whole = await bringInStep(saving, 'all', { forced: true });
+  const troubles = troublesOf(saving.record);
+  const result = { ...more, ...receiptOf(saving, whole, troubles) };
+  const failure = failureFor(troubles, result, isWorkingFolder);
+  if (failure) throw Object.assign(failure, { revision: result.revision });
+  return { result, revision: result.revision, prev_revision, diff: saving.diff, warnings: result.warnings ?? [] };
+}
+
+export async function saveFolder(
+  call: FolderCall,
+  folder: string | undefined,
+  { dry_run, yes, no_ignore }: SaveOptions,
+) {
+  const { record, executor, isWorkingFolder } = await findTarget(call, folder, no_ignore);
+  const saving = startSaving({
+    ...call,
+    executor,
+    record: dry_run ? await copyForDryRun(record) : record,
+    yes,
+    dryRun: dry_run,
+    retries: true,
+  });
+  return saveWhole(saving, isWorkingFolder, {});
+}
+
+function copyForDryRun(record: FolderRecord): Promise<FolderRecord> {
+  return record.exclusive(() => {
+    recoverPlacing(record);
+    return Promise.resolve(RecordInMemory.copyOf(record));
+  });
+}
