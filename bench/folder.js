@@ -38,7 +38,7 @@ async function keyed(bundle, size) {
   await againstEmptyNode(
     `\`doc read\` among ${size} files`,
     bundle,
-    (round) => ['doc', 'read', idOf(round)],
+    (round) => ['doc', 'read', idOf(round), '--out', '-'],
     atMost(1.6),
   );
   await againstEmptyNode(`\`doc update\` among ${size} files`, bundle, update, atMost(2.1));
@@ -120,7 +120,13 @@ export default async function folder() {
   header();
   const [small, plain] = [bundleOf(10_000), bundleOf(10_000)];
   await checkingOut(small);
-  await againstEmptyNode('`doc read` with no working folder', plain, (round) => ['doc', 'read', idOf(round)]);
+  await againstEmptyNode('`doc read` with no working folder', plain, (round) => [
+    'doc',
+    'read',
+    idOf(round),
+    '--out',
+    '-',
+  ]);
   await againstEmptyNode('`doc update` with no working folder', plain, update);
   await keyed(small, '10,000');
   const large = bundleOf(100_000);

@@ -7,7 +7,10 @@ const { Script } = require('node:vm');
 const dist = `${__dirname}/../dist`;
 const cacheHome = process.env.XDG_CACHE_HOME || (process.env.HOME && `${process.env.HOME}/.cache`);
 const modules = new Map();
-const uncached = [];
+/** For each script: where its cache goes, and what that was found to hold. */
+const scripts = [];
+/** A cache starts with a byte for each of a script's modules, which says whether its code is in there. */
+const MODULE_MARKS = 1024;
 let cachePrefix;
 
 /**
@@ -46,10 +49,13 @@ function load(name) {
     cachePrefix = `${cacheHome}/sheaf/${build}-${process.version}-${process.arch}/${command.replace(' ', '-')}`;
   }
   const cachePath = `${cachePrefix}.${name.slice(2)}`;
-  const cachedData = cacheHome ? readCache(cachePath) : undefined;
+  const cache = cacheHome ? readCache(cachePath) : undefined;
+  const cachedData = cache?.subarray(MODULE_MARKS);
   const script = new Script(`(function(module,exports,require,__filename){${source}\n})`, { filename, cachedData });
-  if (cacheHome && (!cachedData || script.cachedDataRejected)) uncached.push([cachePath, script]);
-  const module = { exports: {} };
+  const isCached = cache !== undefined && !script.cachedDataRejected;
+  const marks = isCached ? cache.subarray(0, MODULE_MARKS) : Buffer.alloc(MODULE_MARKS);
+  const module = { exports: {}, marks };
+  scripts.push({ cachePath, script, marks, before: isCached ? marks.toString('latin1') : undefined });
   modules.set(name, module);
   script.runInThisContext()(module, module.exports, load, filename);
   return module.exports;
@@ -59,6 +65,8 @@ process.exitCode = 1;
 load('./cli.cjs')
   .main()
   .then((status) => {
-    if (status === 0 && uncached.length > 0) require('../dist/save-cache.cjs').saveCaches(uncached);
+    // A run that reached new modules, as the first one with a working folder does, adds them to the cache.
+    const outdated = scripts.filter(({ marks, before }) => marks.toString('latin1') !== before);
+    if (status === 0 && cacheHome && outdated.length > 0) require('../dist/save-cache.cjs').saveCaches(outdated);
     process.exit(status);
   });

@@ -52,7 +52,16 @@ try {
   chmodSync(folder, 0o755);
   run(root, 'npm', 'pack', '--pack-destination', folder, '--loglevel', 'warn');
   const [tarball, prefix] = [join(folder, `${manifest.name}-${manifest.version}.tgz`), join(folder, 'global')];
-  run(folder, 'npm', 'install', '--global', '--prefix', prefix, '--allow-scripts=better-sqlite3', tarball);
+  run(
+    folder,
+    'npm',
+    'install',
+    '--global',
+    '--prefix',
+    prefix,
+    '--allow-scripts=better-sqlite3,@parcel/watcher',
+    tarball,
+  );
   tourReadOnly('globally from the tarball', prefix, join(prefix, 'bin'));
 
   const consumer = newProject('from-tarball');

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { relative, resolve } from 'node:path';
 import ts from 'typescript';
 import { root } from './project.js';
@@ -10,8 +10,9 @@ const compilerOptions = {
   noEmitHelpers: true,
 };
 
-/** What TypeScript's CommonJS output calls, for the bundle's banner. */
-export const IMPORT_HELPERS = 'const __importStar=m=>m,__importDefault=m=>"default"in m?m:{default:m};';
+/** For the bundle's banner: what TypeScript's CommonJS output calls, and where modules tell the launcher that they have run. */
+export const IMPORT_HELPERS =
+  'const __marks=module.marks??[],__importStar=m=>m,__importDefault=m=>"default"in m?m:{default:m};';
 
 /** What would build, and then fail or load too early when it runs. */
 function refuseUnsupported(code, path) {
@@ -44,12 +45,15 @@ export function withLazyImports(source, path) {
 export const lazyImports = {
   name: 'lazy-imports',
   setup(builder) {
+    const sources = readdirSync(`${root}/src`, { recursive: true })
+      .map((path) => `src/${path}`)
+      .sort();
     builder.onResolve({ filter: /^\./ }, ({ path, resolveDir, namespace, kind }) => {
       if (namespace !== 'lazy' && kind !== 'entry-point') return undefined;
       return { path: relative(root, resolve(resolveDir, path)).replace(/\.js$/, '.ts'), namespace: 'lazy' };
     });
     builder.onLoad({ filter: /./, namespace: 'lazy' }, ({ path }) => ({
-      contents: withLazyImports(readFileSync(resolve(root, path), 'utf8'), path),
+      contents: `${withLazyImports(readFileSync(resolve(root, path), 'utf8'), path)}\n__marks[${sources.indexOf(path)}] = 1;`,
       resolveDir: resolve(root, path, '..'),
     }));
   },

@@ -6,18 +6,29 @@ import { SheafError } from './errors.js';
 export const VERSION_PATTERN = /^sha256:[0-9a-f]{64}$/;
 
 // Loading `node:crypto` takes as long as hashing this much in JavaScript, and most commands hash less.
-let bytesBeforeNativePays = 6 * 1024;
+const MOST_BYTES_IN_JAVASCRIPT = 6 * 1024;
+let bytesBeforeNativePays = MOST_BYTES_IN_JAVASCRIPT;
+/** By their bytes. A command often meets the same ones again, as in a document and in its file. */
+const hashedInJavaScript = new Map<string, string>();
 
 /** Lets a caller who is about to hash many small things spare them the slow start in JavaScript. */
 export function expectToHash(bytes: number): void {
-  if (bytes > bytesBeforeNativePays) bytesBeforeNativePays = 0;
+  if (bytes > bytesBeforeNativePays) bytesBeforeNativePays = -1;
 }
 
 export function versionOf(bytes: Uint8Array | string): string {
+  const text =
+    bytes.length <= MOST_BYTES_IN_JAVASCRIPT && bytesBeforeNativePays >= 0
+      ? Buffer.from(bytes).toString('latin1')
+      : undefined;
+  const known = text === undefined ? undefined : hashedInJavaScript.get(text);
+  if (known !== undefined) return known;
   bytesBeforeNativePays -= bytes.length;
   // `join` gives one flat string. A template would keep its parts too, which adds up in a large import.
-  if (bytesBeforeNativePays < 0) return ['sha256', hash('sha256', bytes)].join(':');
-  return `sha256:${Buffer.from(sha256(Buffer.from(bytes))).toString('hex')}`;
+  if (text === undefined || bytesBeforeNativePays < 0) return ['sha256', hash('sha256', bytes)].join(':');
+  const version = `sha256:${Buffer.from(sha256(Buffer.from(bytes))).toString('hex')}`;
+  hashedInJavaScript.set(text, version);
+  return version;
 }
 
 export function runningVersion(): { add(chunk: Uint8Array): void; finish(): string } {

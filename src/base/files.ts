@@ -1,15 +1,19 @@
+import { execFile } from 'node:child_process';
 import {
   closeSync,
   fdatasync,
+  fstatSync,
   fsyncSync,
   openSync,
   read,
   renameSync,
   rmSync,
+  type Stats,
   statSync,
   write,
   writeFileSync,
 } from 'node:fs';
+import { platform } from 'node:os';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import type { Chunks } from './bytes.js';
@@ -112,12 +116,13 @@ export async function createFile(
   path: string,
   chunks: Chunks,
   { durable, mode = 0o600, like, owner }: FileOptions,
-): Promise<void> {
+): Promise<Stats> {
   const fd = openSync(path, 'wx', like ? 0o600 : mode);
   try {
     if (like) setOwnership(fd, like);
     else if (owner) handTo(fd, owner);
     await writeChunks(fd, chunks, durable);
+    return fstatSync(fd);
   } catch (error) {
     rmSync(path, { force: true });
     throw error;
@@ -150,6 +155,21 @@ export async function replaceFile(
   } finally {
     removeTemporary();
   }
+}
+
+/**
+ * Flushes all that has been written to the file system of a folder, which for thousands of files is several times as
+ * quick as flushing each. Node has no call for that, so it is false wherever Linux's `sync` cannot be run.
+ */
+export function flushFileSystem(folder: string): Promise<boolean> {
+  return platform() === 'linux'
+    ? succeeds(promisify(execFile)('/bin/sync', ['-f', '--', folder]))
+    : Promise.resolve(false);
+}
+
+export async function flushFile(path: string): Promise<void> {
+  const fd = openSync(path, 'r');
+  await flushAsync(fd).finally(() => closeSync(fd));
 }
 
 export function syncFolder(path: string): void {

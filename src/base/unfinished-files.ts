@@ -1,10 +1,11 @@
-import { rmSync } from 'node:fs';
+import { lstatSync, rmSync } from 'node:fs';
 
 const unfinished = new Set<string>();
 let onFirstFile: (() => void) | undefined;
 
 function remove(path: string): void {
-  rmSync(path, { recursive: true, force: true });
+  // Most have been renamed by now, and finding that out by an error is slow.
+  if (lstatSync(path, { throwIfNoEntry: false })) rmSync(path, { recursive: true, force: true });
   unfinished.delete(path);
 }
 

@@ -75,3 +75,16 @@ export class Turnstile {
     }
   }
 }
+
+/** Works through items, so many at a time. The work must not fail. */
+export async function eachInParallel<Item>(
+  items: readonly Item[],
+  atOnce: number,
+  work: (item: Item, index: number) => Promise<void>,
+): Promise<void> {
+  const queue = items.entries();
+  const workOn = async () => {
+    for (const [index, item] of queue) await work(item, index);
+  };
+  await Promise.all(Array.from({ length: Math.min(atOnce, items.length) }, workOn));
+}

@@ -12,15 +12,15 @@ function removeOldBuilds(home: string): void {
 }
 
 /** Called by the launcher after a command has run, when all the code that it needs has been compiled. */
-export function saveCaches(scripts: readonly [path: string, script: Script][]): void {
-  for (const [path, script] of scripts) {
+export function saveCaches(scripts: readonly { cachePath: string; script: Script; marks: Buffer }[]): void {
+  for (const { cachePath: path, script, marks } of scripts) {
     const temporary = `${path}.${uniqueName()}`;
     try {
       if (mkdirSync(dirname(path), { recursive: true, mode: 0o700 })) removeOldBuilds(dirname(dirname(path)));
       try {
         // V8 does not check its cache, so the launcher compares two copies: that is quicker than loading a hash.
         const code = script.createCachedData();
-        writeFileSync(temporary, Buffer.concat([code, code]), { mode: 0o600, flag: 'wx', flush: true });
+        writeFileSync(temporary, Buffer.concat([marks, code, marks, code]), { mode: 0o600, flag: 'wx', flush: true });
         renameSync(temporary, path);
       } finally {
         rmSync(temporary, { force: true });

@@ -1,13 +1,13 @@
 import { existsSync, renameSync, rmSync, type Stats, unlinkSync } from 'node:fs';
 import { codeOf } from '../base/errors.js';
 import { syncFolder } from '../base/files.js';
-import { foldersOf } from '../document/keys.js';
+import { folderOf, foldersOf } from '../document/keys.js';
 import type { Stamp } from '../store/folder-state.js';
 import { readContents } from './contents.js';
 import { Disk, putUnlessTaken, statsAt } from './disk.js';
 import { sight } from './looking.js';
 import { waitingName } from './names.js';
-import { commitEntries, type FolderRecord, inStep, type PlacingStep, type ReplacedFile } from './record.js';
+import { commitEntries, type FolderRecord, inStep, type Notes, type PlacingStep, type ReplacedFile } from './record.js';
 import { stampOf } from './stamps.js';
 
 /** How many of the files that were just replaced are kept in the attic, and for how long at least. */
@@ -67,10 +67,14 @@ export function finishPlacing(
   record: FolderRecord,
   steps: readonly PlacingStep[],
   swapped: ReadonlyMap<string, Stats | undefined>,
+  notes?: Notes,
 ): void {
   const disk = new Disk(record.root);
   // After a power cut, a file that is older than its entry would pass for an edit, and undo a newer head.
-  for (const folder of new Set(['', ...steps.flatMap(({ spelling }) => foldersOf(spelling))]))
+  const touched = steps.flatMap(({ spelling, was }) =>
+    was === null ? ['', ...foldersOf(spelling)] : folderOf(spelling),
+  );
+  for (const folder of new Set(touched))
     if (statsAt(`${record.root}/${folder}`)?.isDirectory()) syncFolder(`${record.root}/${folder}`);
 
   const earlier = record.notes().replaced ?? [];
@@ -92,7 +96,11 @@ export function finishPlacing(
     inStep(path, spelling, base, version === base ? stampIfUntouched(disk, spelling, swapped.get(path)) : null),
   );
   const replaced = [...earlier.filter((old) => !surplus.has(old)), ...kept];
-  commitEntries(record, entries, { placing: undefined, replaced: replaced.length > 0 ? replaced : undefined });
+  commitEntries(record, entries, {
+    ...notes,
+    placing: undefined,
+    replaced: replaced.length > 0 ? replaced : undefined,
+  });
   for (const { spelling, version } of done) if (version === null) disk.prune(spelling);
 }
 

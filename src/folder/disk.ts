@@ -22,10 +22,12 @@ export interface Barrier {
   kind: 'file' | 'symbolic link' | 'nested bundle' | 'exported folder';
 }
 
+const UNLESS_ABSENT = { throwIfNoEntry: false } as const;
+
 /** Undefined where nothing is there. Any other failure is thrown, since it must not pass for absence. */
 export function statsAt(path: string): Stats | undefined {
   try {
-    return lstatSync(path, { throwIfNoEntry: false });
+    return lstatSync(path, UNLESS_ABSENT);
   } catch (error) {
     if (codeOf(error) === 'ENOTDIR') return undefined;
     throw error;

@@ -101,7 +101,7 @@ export async function exportFolder(call: FolderCall, folder: string, { prefix: g
     refuseOverConflicts(plan.conflicts, folder, record);
     const kept = await keepCopies(call, record.root, plan.foreign);
     for (const spelling of plan.links) rmSync(`${record.root}/${spelling}`, { force: true });
-    const placed = await place(call.executor, record, plan.placements, call.settings.progress);
+    const placed = await place(call.executor, record, plan.placements, call.settings);
     const failure = failureOf(placed);
     commitEntries(record, plan.inStep, failure ? {} : { revision });
     const removed = placed.done.filter(({ version }) => version === null).length + plan.links.length;

@@ -59,14 +59,15 @@ export async function follow(saving: Saving, news: News): Promise<string[]> {
     }
   }
 
+  const { store, revision } = news;
+  const notesIfAllDone = entries.length === 0 ? { store, revision } : undefined;
   const { done, declined, failed } = saving.dryRun
     ? { done: plans, declined: [], failed: [] }
-    : await place(executor, record, plans, settings.progress);
+    : await place(executor, record, plans, { progress: settings.progress, notesIfAllDone });
   for (const { version } of done) tally[version === null ? 'removed' : 'written']++;
   for (const placement of declined) behind(placement);
   for (const { placement, error } of failed) behind(placement, `it cannot be written: ${reasonOf(error)}`);
   if (news.purged.size > 0 && !saving.dryRun) discardReplaced(record, ({ path }) => news.purged.has(path));
-  const { store, revision } = news;
   commitEntries(record, entries, revision === record.notes().revision ? undefined : { store, revision });
   return [...edited, ...declined.map(({ path }) => path)];
 }

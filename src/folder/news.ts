@@ -56,7 +56,6 @@ export async function storeAndRevision(executor: Executor) {
 
 /** Whether the store has something for the folder: a newer revision, or the end of a conflict. */
 export async function hasNews(executor: Executor, record: FolderRecord): Promise<boolean> {
-  const asked = { prefix: record.prefix, folder: record.id, since: END_OF_TIME };
-  const { revision, conflicts } = (await executor.call('save.heads', asked)).result;
+  const { revision, conflicts } = (await executor.call('save.heads', { folder: record.id, since: END_OF_TIME })).result;
   return revision !== record.notes().revision || conflicts.some(({ settled }) => settled);
 }

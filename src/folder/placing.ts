@@ -1,17 +1,20 @@
-import { lstatSync, readdirSync, renameSync, rmdirSync, type Stats, statSync } from 'node:fs';
+import { readdirSync, renameSync, rmdirSync, type Stats, statSync } from 'node:fs';
 import type { Chunks } from '../base/bytes.js';
 import { hasCode, SheafError, usage } from '../base/errors.js';
-import { createFile, uniqueName } from '../base/files.js';
+import { createFile, flushFile, flushFileSystem, uniqueName } from '../base/files.js';
 import type { Progress } from '../base/progress.js';
 import { trackUnfinished } from '../base/unfinished-files.js';
+import { eachInParallel } from '../base/waiting.js';
 import type { Executor } from '../client/executor.js';
 import { finishPlacing } from './aftermath.js';
 import { Disk, putUnlessTaken, statsAt } from './disk.js';
 import { waitingName } from './names.js';
-import type { FolderRecord, Placement } from './record.js';
+import type { FolderRecord, Notes, Placement } from './record.js';
 import { looksAlike } from './stamps.js';
 
 const FILES_AT_ONCE = 32;
+/** From this many on, flushing the whole disk is quicker than flushing each. */
+const FILES_FLUSHED_TOGETHER = 500;
 
 /** A placement, and the file that it was decided on. */
 export interface Planned extends Placement {
@@ -66,67 +69,87 @@ export async function place(
   executor: Executor,
   record: FolderRecord,
   plans: readonly Planned[],
-  progress?: Progress,
+  { progress, notesIfAllDone }: { progress?: Progress; notesIfAllDone?: Notes } = {},
 ): Promise<Placed> {
   const placed: Placed = { done: [], declined: [], failed: [] };
   // What goes may be in the way of what comes.
-  for (const some of [plans.filter(({ version }) => version === null), plans.filter(({ version }) => version !== null)])
-    if (some.length > 0) await placeTogether(executor, record, some, placed, progress);
+  for (const some of [
+    plans.filter(({ version }) => version === null),
+    plans.filter(({ version }) => version !== null),
+  ]) {
+    if (some.length === 0) continue;
+    const disk = new Disk(record.root);
+    const { ready, forget } = await writeNewFiles(executor, record, disk, some, { placed, progress });
+    try {
+      const steps = ready.map(({ plan: { path, spelling, was, version, base }, tag }) => ({
+        path,
+        spelling,
+        was,
+        version,
+        base,
+        tag,
+      }));
+      if (steps.length === 0) continue;
+      // From here on nothing waits, so that no signal can come between a swap and its record.
+      record.commit({ notes: { placing: steps } });
+      const swapped = swapAll(disk, ready, placed);
+      finishPlacing(record, steps, swapped, placed.done.length === plans.length ? notesIfAllDone : undefined);
+    } finally {
+      // While the steps stand in the record, a file that still waits is the proof that its step did not take place.
+      if (!record.notes().placing) forget();
+    }
+  }
   return placed;
 }
 
-async function placeTogether(
+/** Writes each new file beside its path, durably. `forget` removes those that are still there. */
+async function writeNewFiles(
   executor: Executor,
-  record: FolderRecord,
+  { root, prefix }: FolderRecord,
+  disk: Disk,
   plans: readonly Planned[],
-  placed: Placed,
-  progress?: Progress,
-): Promise<void> {
-  const disk = new Disk(record.root);
-  const owner = statSync(record.root);
+  { placed, progress }: { placed: Placed; progress?: Progress },
+) {
+  const owner = statSync(root);
   const sharedTag = uniqueName();
-  const ready: Ready[] = [];
+  const ready = new Set<Ready>();
   const cleanUps: (() => void)[] = [];
-  const prepare = async (plan: Planned, tag: string): Promise<Ready> => {
-    if (plan.version === null) return { plan, tag };
-    const content = await contentOf(executor, record.prefix + plan.path, plan.version);
-    const file = `${disk.root}/${waitingName(plan.spelling, tag, 'new')}`;
-    disk.makeFoldersFor(plan.spelling, owner);
-    cleanUps.push(trackUnfinished(file));
-    await createFile(file, content, { durable: true, mode: 0o666, like: plan.stats, owner });
-    return { plan, tag, written: lstatSync(file) };
-  };
-  const queue = plans.entries();
-  const writeMore = async () => {
-    for (const [index, plan] of queue) {
-      try {
-        ready.push(await prepare(plan, `${sharedTag}-${index}`));
-        progress?.('Writing', ready.length, plans.length);
-      } catch (error) {
-        placed.failed.push({ placement: plan, error });
+  const fileOf = ({ plan, tag }: Ready) => `${root}/${waitingName(plan.spelling, tag, 'new')}`;
+  await eachInParallel(plans, FILES_AT_ONCE, async (plan, index) => {
+    const next: Ready = { plan, tag: `${sharedTag}-${index}` };
+    try {
+      if (plan.version !== null) {
+        const content = await contentOf(executor, prefix + plan.path, plan.version);
+        disk.makeFoldersFor(plan.spelling, owner);
+        cleanUps.push(trackUnfinished(fileOf(next)));
+        next.written = await createFile(fileOf(next), content, {
+          durable: false,
+          mode: 0o666,
+          like: plan.stats,
+          owner,
+        });
       }
+      ready.add(next);
+      progress?.('Writing', ready.size, plans.length);
+    } catch (error) {
+      placed.failed.push({ placement: plan, error });
     }
-  };
-  await Promise.all(Array.from({ length: Math.min(FILES_AT_ONCE, plans.length) }, writeMore));
-  try {
-    if (ready.length > 0) swapAll(record, disk, ready, placed);
-  } finally {
-    // While the steps stand in the record, a file that still waits is the proof that its step did not take place.
-    if (!record.notes().placing) for (const cleanUp of cleanUps) cleanUp();
-  }
+  });
+
+  const written = [...ready].filter((each) => each.written);
+  const isOneDisk = written.every((each) => each.written?.dev === owner.dev);
+  const isFlushed = written.length >= FILES_FLUSHED_TOGETHER && isOneDisk && (await flushFileSystem(root));
+  await eachInParallel(isFlushed ? [] : written, FILES_AT_ONCE, (each) =>
+    flushFile(fileOf(each)).catch((error: unknown) => {
+      ready.delete(each);
+      placed.failed.push({ placement: each.plan, error });
+    }),
+  );
+  return { ready: [...ready], forget: () => cleanUps.forEach((cleanUp) => cleanUp()) };
 }
 
-/** It never waits, so that no signal can come between a swap and its record. */
-function swapAll(record: FolderRecord, disk: Disk, ready: readonly Ready[], placed: Placed): void {
-  const steps = ready.map(({ plan: { path, spelling, was, version, base }, tag }) => ({
-    path,
-    spelling,
-    was,
-    version,
-    base,
-    tag,
-  }));
-  record.commit({ notes: { placing: steps } });
+/** Returns each path that was swapped, with its new file as that was written. */
+function swapAll(disk: Disk, ready: readonly Ready[], placed: Placed): Map<string, Stats | undefined> {
   const swapped = new Map<string, Stats | undefined>();
   for (const { plan, tag, written } of ready) {
     try {
@@ -137,5 +160,5 @@ function swapAll(record: FolderRecord, disk: Disk, ready: readonly Ready[], plac
       placed.failed.push({ placement: plan, error });
     }
   }
-  finishPlacing(record, steps, swapped);
+  return swapped;
 }

@@ -1,4 +1,4 @@
-import type { FileEntry, Stamp, StateChange } from '../store/folder-state.js';
+import type { FileEntry, Stamp, Stamps, StateChange } from '../store/folder-state.js';
 
 /** A file that is to take the place of what is at its path. */
 export interface Placement {
@@ -61,8 +61,7 @@ export interface FolderRecord {
   entry(path: string): FileEntry | undefined;
   entries(): FileEntry[];
   troubled(): FileEntry[];
-  /** By spelling. */
-  stamps(): Map<string, Stamp | null>;
+  stamps(): Stamps;
   /** All of it, durably, or none. */
   commit(change: RecordChange): void;
   /** Keeps other processes from changing the files or the record. */
@@ -119,8 +118,12 @@ export class RecordInMemory implements FolderRecord {
     return this.entries().filter(({ trouble }) => trouble !== null);
   }
 
-  stamps(): Map<string, Stamp | null> {
-    return new Map(this.entries().map(({ spelling, stamp }) => [spelling, stamp]));
+  stamps(): Stamps {
+    const entries = this.entries();
+    return {
+      spellings: entries.map(({ spelling }) => spelling),
+      numbers: entries.flatMap(({ stamp }) => stamp ?? [0, 0, 0, -1]),
+    };
   }
 
   commit({ set = [], drop = [], notes }: RecordChange): void {

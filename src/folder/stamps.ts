@@ -14,15 +14,14 @@ export function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats, lookedAt: number
   return [ino, size, microseconds(mtimeMs), microseconds(ctimeMs) * (isFresh ? -1 : 1)];
 }
 
-/** True where a file is sure to hold what it held when it was stamped. */
-export function matchesStamp(stamp: Stamp | null | undefined, stats: Stats | undefined): boolean {
+/** True where a file is sure to hold what it held when it was stamped. The stamp starts `at` a place in a list of numbers. */
+export function matchesStamp(stamp: readonly number[] | null | undefined, stats: Stats | undefined, at = 0): boolean {
   if (!stamp || !stats) return false;
-  const [inode, size, mtime, ctime] = stamp;
   return (
-    ctime === microseconds(stats.ctimeMs) &&
-    mtime === microseconds(stats.mtimeMs) &&
-    size === stats.size &&
-    inode === stats.ino
+    stamp[at] === stats.ino &&
+    stamp[at + 1] === stats.size &&
+    stamp[at + 2] === microseconds(stats.mtimeMs) &&
+    stamp[at + 3] === microseconds(stats.ctimeMs)
   );
 }
 

@@ -1,7 +1,6 @@
-import { existsSync, lstatSync } from 'node:fs';
+import { existsSync, type Stats } from 'node:fs';
 import { platform } from 'node:os';
-import type { Stamp } from '../store/folder-state.js';
-import { Disk } from './disk.js';
+import { Disk, statsAt } from './disk.js';
 import { listFolder, type Listing, listOnly } from './listing.js';
 import type { Paths } from './looking.js';
 import { BAD_NAME, isHiddenPath, isScratchFile } from './names.js';
@@ -18,12 +17,14 @@ const intakeOf = ({ noIgnore }: FolderRecord) => ({ isEditors: isScratchFile, no
 
 export function survey(record: FolderRecord): Survey {
   const { root } = record;
-  const stamps = record.stamps();
+  const { spellings, numbers } = record.stamps();
   const suspects: Paths = new Map();
-  for (const [spelling, stamp] of stamps)
-    if (!isVouchedFor(`${root}/${spelling}`, stamp) && !isHiddenPath(spelling))
-      suspects.set(spelling.normalize('NFC'), spelling);
-  const listing = listFolder(root, { ...intakeOf(record), isKnown: (spelling) => stamps.has(spelling) });
+  spellings.forEach((spelling, index) => {
+    const isVouchedFor = matchesStamp(numbers, statsIfReadable(`${root}/${spelling}`), index * 4);
+    if (!isVouchedFor && !isHiddenPath(spelling)) suspects.set(spelling.normalize('NFC'), spelling);
+  });
+  const known = new Set(spellings);
+  const listing = listFolder(root, { ...intakeOf(record), isKnown: (spelling) => known.has(spelling) });
   for (const spelling of listing.paths) {
     const path = spelling.normalize('NFC');
     const twin = suspects.get(path) ?? (path.normalize('NFD') === path ? undefined : record.entry(path)?.spelling);
@@ -35,12 +36,12 @@ export function survey(record: FolderRecord): Survey {
   return { ...listing, suspects };
 }
 
-function isVouchedFor(path: string, stamp: Stamp | null): boolean {
+function statsIfReadable(path: string): Stats | undefined {
   try {
-    return stamp !== null && matchesStamp(stamp, lstatSync(path, { throwIfNoEntry: false }));
+    return statsAt(path);
   } catch {
     // The closer look that follows names the cause.
-    return false;
+    return undefined;
   }
 }
 

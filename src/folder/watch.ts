@@ -13,7 +13,7 @@ import { startSaving } from './saving.js';
 import { troublesOf, warningsOf, warningsOfSurvey } from './troubles.js';
 import { WorkingFolder } from './working-folder.js';
 
-const POLL_MS = 100;
+const POLL_MS = 150;
 const PAUSE_AFTER_FAILURE_MS = 1000;
 /** Between looks at the whole folder, which find what events have missed. They take at most a small share of the time. */
 const LOOK_AGAIN = { leastMs: 15_000, timesItsCost: 500, withNoEventsMs: 2000 };

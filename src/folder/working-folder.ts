@@ -2,7 +2,7 @@ import { existsSync, realpathSync, statSync } from 'node:fs';
 import { isAbsolute, resolve } from 'node:path';
 import { SheafError } from '../base/errors.js';
 import { Turnstile } from '../base/waiting.js';
-import { type FileEntry, FolderState, type Stamp, withFolderLock } from '../store/folder-state.js';
+import { type FileEntry, FolderState, type Stamps, withFolderLock } from '../store/folder-state.js';
 import { ensureFolder, type Layout } from '../store/layout.js';
 import { statsAt } from './disk.js';
 import type { FolderRecord, Notes, RecordChange } from './record.js';
@@ -87,7 +87,7 @@ export class WorkingFolder implements FolderRecord {
     return this.state.troubled();
   }
 
-  stamps(): Map<string, Stamp | null> {
+  stamps(): Stamps {
     return this.state.stamps();
   }
 

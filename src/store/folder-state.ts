@@ -9,6 +9,12 @@ import { lockFile } from './sqlite/file-lock.js';
 /** Tells whether a file has changed. Times are in whole microseconds. `ctime` is negative where the file was too fresh to tell. */
 export type Stamp = readonly [inode: number, size: number, mtime: number, ctime: number];
 
+/** Each file's spelling, and in the same order the four numbers of each one's stamp. With no stamp they match nothing. */
+export interface Stamps {
+  spellings: string[];
+  numbers: number[];
+}
+
 /** What a folder knows of one path. */
 export interface FileEntry {
   /** Below the folder's prefix, in NFC. */
@@ -110,11 +116,15 @@ export class FolderState {
     return Number(guarded(() => this.connection.value('SELECT count(seen) FROM files')));
   }
 
-  /** Each file's stamp by its spelling, with as little as will do for a look at a whole folder. */
-  stamps(): Map<string, Stamp | null> {
-    const select = 'SELECT json_group_array(json_array(spelling, inode, size, mtime, ctime)) FROM files';
-    const rows = JSON.parse(String(guarded(() => this.connection.value(select)))) as [string, ...Stamp][];
-    return new Map(rows.map(([spelling, ...stamp]) => [spelling, stamp[0] === null ? null : stamp]));
+  /** As little as will do for a look at a whole folder: in two flat lists, which are far quicker to fetch than rows. */
+  stamps(): Stamps {
+    const select = `SELECT json_group_array(spelling) AS spellings,
+      group_concat(iif(inode IS NULL, '0,0,0,-1', concat_ws(',', inode, size, mtime, ctime))) AS numbers FROM files`;
+    const [row] = this.all<{ spellings: string; numbers: string | null }>(select);
+    return {
+      spellings: JSON.parse(row?.spellings ?? '[]') as string[],
+      numbers: JSON.parse(`[${row?.numbers ?? ''}]`) as number[],
+    };
   }
 
   /** The versions that merges may still need. */

@@ -6,7 +6,7 @@ import { EXIT_STATUS } from '../../src/base/errors.ts';
 import { shell, temporaryFolder } from '../support/cli.js';
 import { codeBlocks } from '../support/markdown.js';
 
-test.each(['docs/documents.md', 'docs/output.md'])('the examples of %s run', async (page) => {
+test.each(['docs/documents.md', 'docs/output.md', 'docs/folder.md'])('the examples of %s run', async (page) => {
   // `command || test $? = 5` shows a failure, so the command has to fail.
   const script = codeBlocks(page, 'sh').join('').replaceAll(' || test $?', ' && exit 1 || test $?');
   expect(script).toContain('sheaf init');

@@ -12,8 +12,20 @@ async function cached() {
     expect(await bundle.run(['doc', 'read', 'a', '--out', '-'], { env })).toMatchObject({ status: 0, stdout: 'text' });
   await read();
   const [path] = filesUnder(env.XDG_CACHE_HOME);
-  return { read, path };
+  return { read, path, bundle };
 }
+
+test('a run that reaches more code adds it to the cache, once', async () => {
+  const { read, path, bundle } = await cached();
+  const { size } = statSync(path);
+  await bundle.ok(['checkout']);
+  await read();
+  const grown = statSync(path);
+  expect(grown.size).toBeGreaterThan(size);
+  await bundle.ok(['checkout', '--detach']);
+  await read();
+  expect(statSync(path).ino).toBe(grown.ino);
+});
 
 test('a whole cache is used as it is', async () => {
   const { read, path } = await cached();
