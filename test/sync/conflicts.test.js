@@ -27,7 +27,7 @@ test('a conflict holds back its own key only, until it is resolved', async () =>
   expect(error).toMatchObject({ code: 'CONFLICT', status: 5, retryable: false });
   expect(error.details).toMatchObject({ conflicts: [SIDES], completed: { pulled: 1, pushed: 1, merged: 0 } });
   expect([origin.text('soup.md'), await b.text('soup.md')]).toEqual([THEIRS, OURS]);
-  expect(await b.cli.ok(['conflict', 'list'])).toEqual({ count: 1, conflicts: [SIDES] });
+  expect(await b.cli.ok(['conflict', 'list'])).toEqual({ count: 1, conflicts: [{ ...SIDES, source: 'sync' }] });
   expect((await b.call('sync.status')).conflicts).toEqual([SIDES]);
   expect(JSON.parse((await b.cli.shell(`${error.help} --json`)).stdout)).toEqual({
     ...SIDES,

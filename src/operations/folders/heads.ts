@@ -1,3 +1,4 @@
+import { compareText } from '../../document/header/ordering.js';
 import { ROSTER_KEY } from '../../document/keys.js';
 import { conflictsOfFolder, departuresOf, headsOfKeys, keysChangedBy } from '../../store/queries/folders.js';
 import { keysChangedAfter } from '../../store/queries/history.js';
@@ -33,7 +34,7 @@ export const saveHeads = defineRead({
     const isVisible = (key: string) => key.startsWith(prefix) && inScope(caller, key) && key !== ROSTER_KEY;
     const whole = since === undefined || since < floor;
     const changed = whole || since >= revision ? [] : await keysChangedAfter(snapshot, since);
-    const asked = [...new Set([...changed, ...keys])].filter(isVisible);
+    const asked = [...new Set([...changed, ...keys])].filter(isVisible).sort(compareText);
     const heads = whole ? await objectsUnder(snapshot, [prefix, caller.scope]) : await headsOfKeys(snapshot, asked);
     const live = new Set(whole ? [] : heads.map(({ key }) => key));
     const gone = whole ? [] : asked.filter((key) => !live.has(key));

@@ -96,7 +96,7 @@ export function departuresOf({ sql }: Queryable, keys: readonly string[]) {
 
 export function headsOfKeys({ sql }: Queryable, keys: readonly string[]) {
   return inSlices(keys, (some) =>
-    sql.all<{ key: string; version: string }>('SELECT key, version FROM heads WHERE key IN ?', [some]),
+    sql.all<{ key: string; version: string }>('SELECT key, version FROM heads WHERE key IN ? ORDER BY key', [some]),
   );
 }
 
