@@ -33,8 +33,8 @@ const EVERYWHERE = [
 const SQL = String.raw`\b(?:SELECT .* FROM|INSERT INTO|DELETE FROM|UPDATE \w+ SET)\b`;
 
 const OUTSIDE_THE_STORE = [
-  `MemberExpression > Identifier.property[name=/^(?:sql|unbuffered|backend)$/]`,
-  `ObjectPattern > Property > Identifier.key[name=/^(?:sql|unbuffered|backend)$/]`,
+  `MemberExpression > Identifier.property[name=/^(?:sql|unbuffered|sqlForKinds|backend)$/]`,
+  `ObjectPattern > Property > Identifier.key[name=/^(?:sql|unbuffered|sqlForKinds|backend)$/]`,
   `${IMPORT}[value=${pattern(String.raw`/store/(?:backend\.js|schema\.js|queries/fragments\.js|sqlite/|postgres/)|^(?:pg|better-sqlite3)$`)}]`,
   `Literal[value=/${SQL}/]`,
   `TemplateElement[value.raw=/${SQL}/]`,

@@ -11,6 +11,7 @@ const GROUPS = [
   'scripting',
   'finding',
   'folder',
+  'work',
   'history',
   'server',
   'heavy',

@@ -16,6 +16,8 @@ const SEPARATE = {
   stems: ['porter2'],
   rows: ['csv-stringify/sync', 'string-width'],
   ignore: ['ignore'],
+  schema: ['@cfworker/json-schema'],
+  patterns: ['re2js'],
   mime: ['mime'],
   diff: ['diff'],
   git: ['simple-git'],

@@ -11,7 +11,7 @@ import { checkout, type CheckoutOptions, detach } from './folder/checkout.js';
 import { FolderExecutor } from './folder/executor.js';
 import { exportFolder, type ExportOptions } from './folder/export.js';
 import { importFolder, type ImportOptions } from './folder/import.js';
-import type { FolderCall } from './folder/local-state.js';
+import type { FolderCall } from './folder/record/local-state.js';
 import { saveFolder, type SaveOptions } from './folder/save.js';
 import { credentialsOf } from './operations/core/caller.js';
 import { fromJson, withContent } from './operations/core/json-forms.js';

@@ -10,6 +10,7 @@ const PARTS = {
   kills: './kills/run.js',
   linearizability: './linearizability/run.js',
   folders: './folders.js',
+  claims: './claims.js',
   'disk-faults': './disk/run.js',
   durability: './disk/durability.js',
   'bad-input': './input/generated.js',

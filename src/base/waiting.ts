@@ -88,3 +88,26 @@ export async function eachInParallel<Item>(
   };
   await Promise.all(Array.from({ length: Math.min(atOnce, items.length) }, workOn));
 }
+
+/** A wait that an event can cut short. */
+export class Alarm {
+  private hasRung = false;
+  private end: (() => void) | undefined;
+
+  readonly ring = (): void => {
+    this.hasRung = true;
+    this.end?.();
+  };
+
+  async wait(milliseconds: number): Promise<void> {
+    if (!this.hasRung) {
+      let timer: NodeJS.Timeout | undefined;
+      await new Promise<void>((resolve) => {
+        this.end = resolve;
+        timer = setTimeout(resolve, milliseconds);
+      });
+      clearTimeout(timer);
+    }
+    this.hasRung = false;
+  }
+}

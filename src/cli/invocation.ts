@@ -4,7 +4,7 @@ import { connectRemote, parseTimeout, type Settings } from '../client/connect.js
 import type { Executor } from '../client/executor.js';
 import { parseServerUrl } from '../client/server-url.js';
 import { FolderExecutor } from '../folder/executor.js';
-import type { FolderCall } from '../folder/local-state.js';
+import type { FolderCall } from '../folder/record/local-state.js';
 import { credentialsOf } from '../operations/core/caller.js';
 import { onlyLocal } from '../operations/core/request.js';
 import type { InputOf, OperationName } from '../operations/table.js';
@@ -74,8 +74,9 @@ export class Invocation {
 
   settings(token = this.terminal.env.SHEAF_TOKEN || undefined): Settings {
     const { env } = this.terminal;
+    const held = env.SHEAF_CLAIM ? { claim: env.SHEAF_CLAIM, isLocal: env.SHEAF_CLAIM_LOCAL === '1' } : undefined;
     return {
-      credentials: credentialsOf(this.text('actor') ?? (env.SHEAF_ACTOR || undefined), token),
+      credentials: { ...credentialsOf(this.text('actor') ?? (env.SHEAF_ACTOR || undefined), token), held },
       timeoutMs: this.timeoutMs,
       git: { environment: () => env, interactive: () => isTerminal(STDERR) && isTerminal(STDIN), workingFolder: '.' },
       progress: this.progress,

@@ -14,6 +14,8 @@ export interface Terminal {
   columns(): number;
   /** Resolves at the first SIGTERM or SIGINT, which then no longer ends the process. */
   stopRequested(): Promise<void>;
+  /** Signals what is left of a group of processes that this one started. */
+  signalGroup(leader: number, signal: string): void;
 }
 
 export const [STDIN, STDOUT, STDERR] = [0, 1, 2];

@@ -14,7 +14,15 @@ const NO_SUCH_VERSION = `sha256:${'0'.repeat(64)}`;
 
 export type ApplyOptions = Pick<
   InputOf<'promote'>,
-  'allow_empty' | 'strict' | 'shared' | 'request_id' | 'intent' | 'expected_version' | 'expected_revision'
+  | 'allow_empty'
+  | 'strict'
+  | 'shared'
+  | 'claim'
+  | 'local'
+  | 'request_id'
+  | 'intent'
+  | 'expected_version'
+  | 'expected_revision'
 > & {
   /** How often to start again on a stale head; by default, until the timeout. */
   retries?: number;
@@ -30,10 +38,21 @@ export async function readDocument(executor: Executor, id: string) {
 /** Stores a whole edited document, and words the receipt as an update. */
 export async function storeEdit(executor: Executor, input: InputOf<'promote'>, trace?: Trace) {
   const outcome = await executor.call('promote', { allow_empty: false, ...input }, trace);
-  const { key, version, revision, changed, merged, replayed, warnings } = outcome.result;
+  const { key, version, revision, changed, merged, replayed, scope, made_invalid, warnings } = outcome.result;
   return {
     ...outcome,
-    result: { doc: 'updated' as const, id: idOf(key), version, revision, changed, merged, replayed, warnings },
+    result: {
+      doc: 'updated' as const,
+      id: idOf(key),
+      version,
+      revision,
+      changed,
+      merged,
+      replayed,
+      scope,
+      made_invalid,
+      warnings,
+    },
   };
 }
 
@@ -83,11 +102,13 @@ export async function applyTo(
   if (earlier) return earlier;
   for (let attempt = 0; ; attempt++) {
     const { key, version, bytes } = await readDocument(executor, id);
-    if (expected !== undefined && expected !== version) throw staleHead(key, expected, version);
+    // Under a claim, the store takes a head that has changed only in its claim for the version that was expected.
+    const mayBeMet = options.claim !== undefined || executor.holdsClaim;
+    if (expected !== undefined && expected !== version && !mayBeMet) throw staleHead(key, expected, version);
     const content = await transform(bytes);
     if (!force) refuseToDropHeader(key, bytes, content);
     try {
-      return await storeEdit(executor, { ...input, content, expected_version: version }, trace);
+      return await storeEdit(executor, { ...input, content, expected_version: expected ?? version }, trace);
     } catch (error) {
       if (!hasCode(error, 'STALE_HEAD') || pinned || attempt >= retries || Date.now() >= deadline) throw error;
       await backOff(attempt, 20, 400);

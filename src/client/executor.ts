@@ -1,3 +1,4 @@
+import type { Credentials } from '../operations/core/caller.js';
 import type { InputOf, OperationName, ReceiptOf } from '../operations/table.js';
 import { type Origin, type Outcome, startTrace, type Trace } from '../protocol/envelope.js';
 
@@ -9,6 +10,12 @@ export interface Submitted {
 /** Runs operations by name, on a local bundle or on a server. Calls fail with a `SheafError`. */
 export abstract class Executor {
   abstract readonly origin: Origin;
+  protected abstract readonly credentials: Credentials;
+
+  /** Every write that it runs is under a claim. */
+  get holdsClaim(): boolean {
+    return this.credentials.held !== undefined;
+  }
 
   /** For a name and an input that come from outside. The operation checks both. */
   abstract run(name: string, input: unknown, trace: Trace): Promise<Outcome>;

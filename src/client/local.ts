@@ -2,7 +2,14 @@ import { toSheafError } from '../base/errors.js';
 import { settled, succeeds } from '../base/waiting.js';
 import type { Credentials } from '../operations/core/caller.js';
 import { Call, type Host, localOrigin } from '../operations/core/dispatch.js';
-import { hasArrivingInputs, parseRequest } from '../operations/core/request.js';
+import {
+  concernsClaim,
+  findOperation,
+  hasArrivingInputs,
+  type OperationRequest,
+  parseRequest,
+  underClaim,
+} from '../operations/core/request.js';
 import { OPERATIONS } from '../operations/table.js';
 import type { Origin, Outcome, Trace } from '../protocol/envelope.js';
 import { Executor, type Submitted } from './executor.js';
@@ -19,7 +26,7 @@ export class LocalExecutor extends Executor {
 
   constructor(
     protected readonly host: Host,
-    private readonly credentials: Credentials,
+    protected readonly credentials: Credentials,
   ) {
     super();
   }
@@ -29,7 +36,7 @@ export class LocalExecutor extends Executor {
   }
 
   async run(name: string, input: unknown, trace: Trace): Promise<Outcome> {
-    const request = parseRequest(OPERATIONS, name, input);
+    const request = this.parse(name, input);
     const call = new Call(this.host, this.credentials, request, trace);
     const mayBeRefused = this.credentials.token !== undefined || this.credentials.actor !== undefined;
     // Calls keep the order in which they were made, but none waits for another's bytes to arrive.
@@ -49,6 +56,10 @@ export class LocalExecutor extends Executor {
     }
   }
 
+  private parse(name: string, input: unknown): OperationRequest {
+    return parseRequest(OPERATIONS, name, underClaim(findOperation(OPERATIONS, name), input, this.credentials.held));
+  }
+
   private prepareInTurn(call: Call): Promise<void> {
     const prepared = this.lastPrepared.then(() => call.prepare(false));
     this.lastPrepared = succeeds(prepared);
@@ -57,11 +68,16 @@ export class LocalExecutor extends Executor {
 
   /** Writes that follow one another share a commit, and reads a snapshot. Anything else waits for what came before. */
   async submit(name: string, input: unknown, trace: Trace, signal?: AbortSignal): Promise<Submitted> {
-    const request = parseRequest(OPERATIONS, name, input);
+    const request = this.parse(name, input);
     const call = new Call(this.host, this.credentials, request, trace, signal);
     await call.prepare(false);
     const run = await this.ready(call);
-    const kind = request.operation.kind === 'task' || request.input.shared ? 'alone' : request.operation.kind;
+    const kind =
+      request.operation.kind === 'task' ||
+      request.input.shared ||
+      (concernsClaim(call.request) && (await call.mayBeShared()))
+        ? 'alone'
+        : request.operation.kind;
     const { running } = this;
     if (
       kind === 'alone' ||

@@ -3,7 +3,7 @@ import { backOff, sleep } from '../base/waiting.js';
 import { isFields } from '../document/header/fields.js';
 import { type Credentials, parseToken } from '../operations/core/caller.js';
 import type { Operation } from '../operations/core/operation.js';
-import { checkServable, parseRequest, requestIdOf } from '../operations/core/request.js';
+import { checkServable, findOperation, parseRequest, requestIdOf, underClaim } from '../operations/core/request.js';
 import { OPERATIONS } from '../operations/table.js';
 import { fromEnvelope, type Origin, type Outcome, type Trace } from '../protocol/envelope.js';
 import { FRAMES_TYPE } from '../wire/frames.js';
@@ -21,14 +21,15 @@ export class RemoteExecutor extends Executor {
 
   constructor(
     private readonly url: URL,
-    private readonly credentials: Credentials,
+    protected readonly credentials: Credentials,
     private readonly timeoutMs: number,
   ) {
     super();
     this.http = new HttpClient(url, timeoutMs);
   }
 
-  async run(name: string, given: unknown, trace: Trace, signal?: AbortSignal): Promise<Outcome> {
+  async run(name: string, typed: unknown, trace: Trace, signal?: AbortSignal): Promise<Outcome> {
+    const given = underClaim(findOperation(OPERATIONS, name), typed, this.credentials.held);
     const request = parseRequest(OPERATIONS, name, given);
     checkServable(request);
     const { operation, input } = request;

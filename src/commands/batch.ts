@@ -19,7 +19,9 @@ export const batch = commandFor('batch', {
   ],
   async run(invocation, { file, atomic, ...options }: CommandInput<'batch', { file?: string; atomic?: true }>) {
     if (!atomic && Object.keys(options).length > 0)
-      throw usage('--request-id and --shared go with --atomic; without it, each request carries its own');
+      throw usage(
+        '--request-id, --shared, --claim and --local go with --atomic; without it, each request carries its own',
+      );
     if (file === undefined && isTerminal(STDIN)) throw usage('name a file of requests, or - to type them');
     const executor = invocation.executor();
     const chunks = asChunks(openInput(invocation.terminal, file ?? '-').content);

@@ -13,6 +13,7 @@ const SCRIPTS = {
     printf -v word %q "$word"
     COMPREPLY+=("$word")
   done < <(${ASK} "\${COMP_WORDS[@]:0:COMP_CWORD+1}")
+  [[ \${COMPREPLY[0]} != *= ]] || compopt -o nospace 2>/dev/null || true
 }
 complete -o default -F _sheaf sheaf
 `,
@@ -32,7 +33,7 @@ const SHELLS = ['bash', 'zsh', 'fish'] as const;
 
 export const completion: Command = {
   name: 'completion',
-  summary: 'Print the script that completes commands, flags and ids in bash, zsh or fish',
+  summary: 'Print the script that completes commands, flags, ids and the fields of kinds in bash, zsh or fish',
   operands: ['[shell]'],
   choices: { '[shell]': SHELLS },
   examples: ['source <(sheaf completion bash)', 'sheaf completion fish > ~/.config/fish/completions/sheaf.fish'],

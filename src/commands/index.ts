@@ -1,5 +1,7 @@
 import type { Command } from '../cli/command.js';
 import { batch } from './batch.js';
+import { claimRun } from './claim-run.js';
+import { claimCommands } from './claims.js';
 import { completion } from './completion.js';
 import { clone, init, migrate } from './creating.js';
 import { docApply } from './doc-apply.js';
@@ -9,6 +11,7 @@ import { docUpdate, docWrite } from './doc-write.js';
 import { linkAdd, linkList, linkShow, list, search, status, tags } from './finding.js';
 import { checkoutCommand, exportCommand, importCommand, saveCommand } from './folders.js';
 import { changes, docDiff, docHistory, history, restore, revert } from './history.js';
+import { kindCommands } from './kinds.js';
 import { login, logout } from './login.js';
 import { mcp } from './mcp.js';
 import { memberCommands } from './members.js';
@@ -33,6 +36,7 @@ export const COMMAND_GROUPS: Record<string, readonly Command[]> = {
     exportCommand,
   ],
   Finding: [list, blobs, tags, search, linkAdd, linkShow, linkList, status],
+  'Kinds and claims': [...kindCommands, ...claimCommands, claimRun],
   'History and scripting': [history, restore, revert, changes, batch],
   Sharing: [clone, ...sharingCommands],
   'Members and servers': [...memberCommands, login, logout, serve, mcp],

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { existsSync, readFileSync } from 'node:fs';
-import { usage } from '../base/errors.js';
+import { codeOf, usage } from '../base/errors.js';
 import { allowHeapTuning } from '../base/heap.js';
 import { beforeFirstUnfinished, removeUnfinished } from '../base/unfinished-files.js';
 import { run } from '../cli/run.js';
@@ -21,6 +21,14 @@ function removeUnfinishedOnSignals(): void {
       removeUnfinished();
       process.kill(process.pid, signal);
     });
+  }
+}
+
+function signalGroup(leader: number, signal: string): void {
+  try {
+    process.kill(-leader, signal);
+  } catch (error) {
+    if (codeOf(error) !== 'ESRCH') throw error;
   }
 }
 
@@ -47,6 +55,7 @@ export function main(): Promise<number> {
       stdin: () => process.stdin,
       columns: () => process.stdout.columns,
       stopRequested,
+      signalGroup,
     },
     refusal,
   );

@@ -12,7 +12,7 @@ export const summary: Command = {
       const { first, ...counts } = outcome.result;
       const next = [
         counts.conflicts > 0 && 'sheaf conflict list',
-        first.malformed.length + first.unresolved_links.length > 0 && 'sheaf status',
+        first.malformed.length + first.invalid.length + first.unresolved_links.length > 0 && 'sheaf status',
         ...(counts.docs > 0
           ? ['sheaf list', 'sheaf search <words>']
           : ['sheaf import <folder>', 'sheaf doc write <id> --body <text>']),

@@ -7,23 +7,21 @@ import { previewOf } from '../git/rewritten.js';
 import { onlyLocal } from '../operations/core/request.js';
 import { type FileEntry, FolderState, withFolderLock } from '../store/folder-state.js';
 import type { Layout } from '../store/layout.js';
-import { statsAt } from './disk.js';
+import { statsAt } from './disk/disk.js';
+import { RECORD_NAME } from './disk/names.js';
+import { identityOf } from './disk/stamps.js';
 import { FolderExecutor } from './executor.js';
-import { ExportedFolder } from './exported-folder.js';
-import { reflogSize } from './git-activity.js';
-import { ImportMemory } from './import-memory.js';
-import { takeLateEdits } from './late-edits.js';
-import { existingFolder, type FolderCall, workingFolderOf } from './local-state.js';
-import { lookAt, versionSeen } from './looking.js';
-import { RECORD_NAME } from './names.js';
+import { lookAt, versionSeen } from './inward/looking.js';
+import { filesOf } from './inward/sending.js';
 import { readNews, storeAndRevision } from './news.js';
-import { commitEntries, inStep, RecordInMemory } from './record.js';
+import { ExportedFolder } from './record/exported-folder.js';
+import { ImportMemory } from './record/import-memory.js';
+import { existingFolder, type FolderCall, workingFolderOf } from './record/local-state.js';
+import { commitEntries, inStep, RecordInMemory } from './record/record.js';
+import { isInside, type Place, realPathOf, WORKING_LOCK } from './record/working-folder.js';
 import { bringInStep } from './rounds.js';
 import { requireFullWriter, saveWhole } from './save.js';
 import { callSave, type Saving, startSaving } from './saving.js';
-import { filesOf } from './sending.js';
-import { identityOf } from './stamps.js';
-import { isInside, type Place, realPathOf, WORKING_LOCK } from './working-folder.js';
 
 export interface CheckoutOptions {
   /** The folder of keys that the working folder stands for. */
@@ -109,7 +107,7 @@ async function attach(
   };
   const first = {
     set: firstEntries(call, root, { store, prefix, revision }),
-    notes: { store, place, reflog: reflogSize(root) },
+    notes: { store, place },
   };
   if (shared && !yes) {
     const rehearsal = new RecordInMemory(root, prefix, place.id, noIgnore);
@@ -124,14 +122,14 @@ async function attach(
 }
 
 /** Stores the bytes of held files beside their keys, and leaves the files to be brought up to their heads. A purged key's file stays held. */
-function releaseHeld(saving: Saving): Promise<void> {
+function releaseHeld(saving: Saving): Promise<{ key: string; version: string }[]> {
   const { record } = saving;
   return record.exclusive(async () => {
     const held = record.troubled().filter(({ trouble }) => trouble === 'held');
     const sightings = lookAt(record, new Map(held.map(({ path, spelling }) => [path, spelling]))).filter(
       ({ obstacle, file }) => obstacle === undefined && !file?.holdsToken,
     );
-    if (sightings.length === 0) return;
+    if (sightings.length === 0) return [];
     mkdirSync(record.root, { recursive: true });
     const input = {
       files: filesOf(record.root, sightings),
@@ -147,6 +145,7 @@ function releaseHeld(saving: Saving): Promise<void> {
         trouble: 'behind',
       })),
     );
+    return released.flatMap(({ path, file }) => (file ? { key: record.prefix + path, version: file.version } : []));
   });
 }
 
@@ -175,23 +174,22 @@ export async function checkout(call: FolderCall, folder: string | undefined, opt
       },
     );
   const saving = startSaving({ ...call, executor: keeper.owner, record, retries: true });
-  if (before) {
-    await bringInStep(saving, 'all', { forced: false });
-    await releaseHeld(saving);
-  }
+  if (before) await bringInStep(saving, 'all', { forced: false });
+  const setAside = before ? await releaseHeld(saving) : [];
   return saveWhole(saving, true, {
     checkout: before ? ('exists' as const) : ('created' as const),
     root: record.root,
     prefix: record.prefix,
+    set_aside: setAside.length > 0 ? setAside : undefined,
   });
 }
 
-/** With no folder, a conflict has nothing left to settle. The bytes of its sides stay readable. */
-async function closeConflicts(call: FolderCall): Promise<void> {
+/** Saves one last time. With no folder, a conflict then has nothing left to settle, and the bytes of its sides stay readable. */
+async function windUp(call: FolderCall): Promise<void> {
   const keeper = localBundleOf(call).keeper();
   if (!keeper) return;
   const saving = startSaving({ ...call, executor: keeper.owner, record: keeper.folder });
-  await keeper.folder.exclusive(() => takeLateEdits(saving));
+  await bringInStep(saving, 'all', { forced: true });
   const conflicted = [...(await readNews(keeper.owner, keeper.folder)).conflicts.keys()];
   if (conflicted.length > 0) await callSave(saving, { files: [], conflicted });
 }
@@ -203,7 +201,7 @@ export async function detach(call: FolderCall, folder?: string) {
     throw usage(`${folder} is not the working folder`);
   await requireFullWriter(plain);
   const changed = existsSync(layout.folderState);
-  await closeConflicts(call).catch((error: unknown) => {
+  await windUp(call).catch((error: unknown) => {
     if (!hasCode(error, 'INTEGRITY_MISMATCH')) throw error;
   });
   await withFolderLock(layout, WORKING_LOCK, call.settings.timeoutMs, () => {

@@ -5,7 +5,7 @@ import { LocalExecutor, type Run } from '../client/local.js';
 import type { Call } from '../operations/core/dispatch.js';
 import type { Layout } from '../store/layout.js';
 import { Keeper } from './keeper.js';
-import { WorkingFolder } from './working-folder.js';
+import { WorkingFolder } from './record/working-folder.js';
 
 /** Runs operations on a local bundle, and keeps its working folder in step if it has one. */
 export class FolderExecutor extends LocalExecutor {

@@ -2,12 +2,12 @@ import { memoised } from '../base/collections.js';
 import { SheafError } from '../base/errors.js';
 import { foldersOf } from '../document/keys.js';
 import type { FileEntry } from '../store/folder-state.js';
-import { type Barrier, Disk } from './disk.js';
-import { planFor } from './following.js';
-import type { Skipped } from './listing.js';
-import { isEdited, sight, type Sighting, versionSeen } from './looking.js';
-import type { Planned } from './placing.js';
-import { type FolderRecord, inStep } from './record.js';
+import { type Barrier, Disk } from './disk/disk.js';
+import type { Skipped } from './disk/listing.js';
+import { isEdited, sight, type Sighting, versionSeen } from './inward/looking.js';
+import { planFor } from './outward/following.js';
+import type { Planned } from './outward/placing.js';
+import { type FolderRecord, inStep } from './record/record.js';
 
 /** What an export has to do. With any `conflicts` it must do none of it, since a file that is not its own would be lost. */
 export interface ExportPlan {

@@ -4,16 +4,17 @@ import { SheafError, toSheafError, usage } from '../base/errors.js';
 import { createFile, readFileChunks, syncFolder, uniqueName } from '../base/files.js';
 import { operand } from '../base/shell.js';
 import { foldersOf, parseKey } from '../document/keys.js';
-import { mayBeEdited, whereIs } from './aftermath.js';
-import { statsAt } from './disk.js';
+import type { FileEntry } from '../store/folder-state.js';
+import { statsAt } from './disk/disk.js';
+import type { Skipped } from './disk/listing.js';
 import { planExport } from './export-plan.js';
-import { ExportedFolder, recoverExported } from './exported-folder.js';
-import type { Skipped } from './listing.js';
-import { type FolderCall, localFolder, workingFolderOf } from './local-state.js';
-import type { Sighting } from './looking.js';
-import { place, type Placed } from './placing.js';
-import { commitEntries, type FolderRecord } from './record.js';
-import { realPathOf } from './working-folder.js';
+import type { Sighting } from './inward/looking.js';
+import { mayBeEdited, whereIs } from './outward/finishing.js';
+import { place, type Placed } from './outward/placing.js';
+import { ExportedFolder, recoverExported } from './record/exported-folder.js';
+import { type FolderCall, localFolder, workingFolderOf } from './record/local-state.js';
+import { commitEntries, type FolderRecord } from './record/record.js';
+import { isInside, realPathOf } from './record/working-folder.js';
 
 export interface ExportOptions {
   /** The folder of keys to export; it is taken off their paths. */
@@ -31,8 +32,17 @@ function checkDestination(
   wanted: { store: string; prefix: string },
   force: boolean,
 ): void {
-  if (workingFolderOf(call)?.root === realPathOf(folder))
-    throw usage(`${folder} is the working folder, which is always up to date`, { help: ['save', '--dry-run'] });
+  const working = workingFolderOf(call);
+  const root = realPathOf(folder);
+  const isTracked = ({ spelling }: FileEntry) => isInside(root, `${working?.root}/${spelling}`);
+  if (
+    working &&
+    (working.root === root ||
+      ((isInside(working.root, root) || isInside(root, working.root)) && working.entries().some(isTracked)))
+  )
+    throw usage(`${folder} has files of the working folder, which is always up to date; export to another folder`, {
+      help: ['save', '--dry-run'],
+    });
   const record = ExportedFolder.open(call, folder);
   if (!record || (record.store === wanted.store && record.prefix === wanted.prefix)) return;
   // Its files would pass for new ones of this prefix at the next import, whatever flags were given now.

@@ -1,6 +1,6 @@
 import { closeSync, readFileSync } from 'node:fs';
 import { expectToHash, runningVersion, versionOf } from '../base/digest.js';
-import { messageOf } from '../base/errors.js';
+import { messageOf, usage } from '../base/errors.js';
 import { CHUNK_BYTES, readChunks } from '../base/files.js';
 import type { Progress } from '../base/progress.js';
 import type { Executor } from '../client/executor.js';
@@ -8,16 +8,16 @@ import { foldersOf, parseFolder } from '../document/keys.js';
 import type { SourceFile } from '../operations/core/byte-params.js';
 import type { ExportRecord } from '../operations/folders/import.js';
 import type { InputOf } from '../operations/table.js';
-import { HOLDS_TOKEN, holdsToken, openPlainFile, searchForToken } from './contents.js';
-import { Disk } from './disk.js';
-import { ExportedFolder, recoverExported } from './exported-folder.js';
-import { ImportMemory } from './import-memory.js';
-import { EVERYDAY_REASONS, listFolder, type Listing, listOnly } from './listing.js';
-import { existingFolder, type FolderCall } from './local-state.js';
-import { isGone, sight } from './looking.js';
-import { isHiddenPath, isSwapFile } from './names.js';
+import { HOLDS_TOKEN, holdsToken, openPlainFile, searchForToken } from './disk/contents.js';
+import { Disk } from './disk/disk.js';
+import { EVERYDAY_REASONS, listFolder, type Listing, listOnly } from './disk/listing.js';
+import { isHiddenPath, isSwapFile } from './disk/names.js';
+import { isGone, sight } from './inward/looking.js';
 import { storeAndRevision } from './news.js';
-import { type FolderRecord, inStep } from './record.js';
+import { ExportedFolder, recoverExported } from './record/exported-folder.js';
+import { ImportMemory } from './record/import-memory.js';
+import { existingFolder, type FolderCall, workingFolderOf } from './record/local-state.js';
+import { type FolderRecord, inStep } from './record/record.js';
 import { warningsOfBadNames } from './troubles.js';
 
 export type ImportOptions = Omit<InputOf<'import'>, 'files' | 'exported'> & {
@@ -153,6 +153,12 @@ export async function importFolder(call: FolderCall, folder: string, { hidden, n
     options.prefix === undefined
       ? ((found?.store === store ? found.prefix : undefined) ?? '')
       : parseFolder(options.prefix);
+  const working = workingFolderOf(call);
+  if (working?.root === root && working.prefix !== prefix)
+    throw usage(
+      `${folder} is the working folder, whose files are stored already under ${working.prefix || 'their own paths'}`,
+      { help: ['save', '--dry-run'] },
+    );
   const record = found?.store === store && found.prefix === prefix ? found : undefined;
 
   async function run() {

@@ -6,13 +6,13 @@ import { LocalExecutor, type Run } from '../client/local.js';
 import type { Call, Host } from '../operations/core/dispatch.js';
 import { keysOf, type OperationRequest } from '../operations/core/request.js';
 import type { Outcome } from '../protocol/envelope.js';
-import { eraseFiles, isOnDisk } from './erasing.js';
 import { hasNews } from './news.js';
+import { filesToErase, purgeWithFiles } from './outward/erasing.js';
+import type { WorkingFolder } from './record/working-folder.js';
 import { bringInStep, type Scope } from './rounds.js';
 import { startSaving } from './saving.js';
-import { keysThatMatter, pathsOfKeys } from './scopes.js';
+import { keysThatMatter, pathsOfKeys, pathsOfKinds } from './scopes.js';
 import { folderStatus, troublesOf, warningsOf, warningsOfSurvey } from './troubles.js';
-import type { WorkingFolder } from './working-folder.js';
 
 /** Keeps a working folder in step around the calls of one process. */
 export class Keeper {
@@ -52,9 +52,14 @@ export class Keeper {
   private async before(request: OperationRequest, keys: 'all' | string[]): Promise<Warning[]> {
     // A purge must not store what its file holds. If that file has been renamed, though, the store must hear of it.
     if (request.name === 'purge')
-      return isOnDisk(this.folder, keysOf(request)) ? [] : this.save(pathsOfKeys(this.folder, keysOf(request)), false);
+      return filesToErase(this.folder, keysOf(request)).length > 0
+        ? []
+        : this.save(pathsOfKeys(this.folder, keysOf(request)), false);
     try {
-      return await this.save(keys === 'all' ? keys : pathsOfKeys(this.folder, keys), false);
+      return await this.save(
+        keys === 'all' ? keys : [...pathsOfKeys(this.folder, keys), ...pathsOfKinds(this.folder, request)],
+        false,
+      );
     } catch (error) {
       // Somebody who may only read the bundle's files can still read the bundle.
       const failure = toSheafError(error);
@@ -71,12 +76,13 @@ export class Keeper {
 
   private async runAndFollow(call: Call, earlier: readonly Warning[]): Promise<Outcome> {
     const { name } = call.request;
-    const outcome = await call.run().catch(async (error: unknown) => {
-      // A sync that ends in a conflict has still brought other keys.
-      await this.after(toSheafError(error).revision);
-      throw error;
-    });
-    if (name === 'purge') await eraseFiles(this.folder, keysOf(call.request));
+    const outcome = await (name === 'purge' ? purgeWithFiles(this.folder, call) : call.run()).catch(
+      async (error: unknown) => {
+        // A sync that ends in a conflict has still brought other keys.
+        await this.after(toSheafError(error).revision);
+        throw error;
+      },
+    );
     const later = await this.after(outcome.revision);
     const scope = call.caller?.scope ?? '';
     const mine = [...(scope === '' ? [...earlier, ...later] : []), ...warningsOf(troublesOf(this.folder, scope))];

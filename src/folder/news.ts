@@ -1,6 +1,6 @@
 import type { Executor } from '../client/executor.js';
 import { parseKey } from '../document/keys.js';
-import type { FolderRecord } from './record.js';
+import type { FolderRecord } from './record/record.js';
 
 const MOST_KEYS_ASKED = 5000;
 
@@ -23,7 +23,7 @@ export interface News {
 export async function readNews(executor: Executor, record: FolderRecord): Promise<News> {
   const { prefix, id } = record;
   const { revision, sent } = record.notes();
-  const waiting = record.troubled().filter(({ trouble }) => trouble === 'behind' || trouble === 'held');
+  const waiting = record.troubled().filter(({ trouble }) => trouble !== 'conflict');
   const isIncremental = revision !== undefined && waiting.length <= MOST_KEYS_ASKED;
   const { result } = await executor.call('save.heads', {
     prefix,

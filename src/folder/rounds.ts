@@ -1,19 +1,22 @@
 import { rmSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
 import { sleep } from '../base/waiting.js';
-import { discardReplaced, isExpired, mayBeEdited, recoverPlacing } from './aftermath.js';
-import { follow } from './following.js';
-import { reflogSize, waitForGit } from './git-activity.js';
-import { takeLateEdits } from './late-edits.js';
-import { isEdited, isGone, isNews, lookAt, type Paths, type Sighting } from './looking.js';
-import { isUnfinishedFile } from './names.js';
+import { statsAt } from './disk/disk.js';
+import { reflogSize, waitForGit } from './disk/git-activity.js';
+import { isUnfinishedFile } from './disk/names.js';
+import { identityOf, matchesStamp } from './disk/stamps.js';
+import { surroundingsOf } from './inward/holds.js';
+import { takeLateEdits } from './inward/late-edits.js';
+import { isEdited, isGone, isNews, lookAt, type Paths, type Sighting } from './inward/looking.js';
+import { recoverSending } from './inward/sending.js';
+import { timeToWait } from './inward/steadiness.js';
+import { pathsAmong, type Survey, survey } from './inward/survey.js';
+import { takeIn } from './inward/taking-in.js';
 import { type News, readNews } from './news.js';
-import type { FolderRecord } from './record.js';
+import { discardReplaced, isExpired, mayBeEdited, recoverPlacing } from './outward/finishing.js';
+import { follow } from './outward/following.js';
+import type { FolderRecord } from './record/record.js';
 import type { Saving } from './saving.js';
-import { recoverSending } from './sending.js';
-import { matchesStamp } from './stamps.js';
-import { timeToWait } from './steadiness.js';
-import { pathsAmong, type Survey, survey } from './survey.js';
-import { takeIn } from './taking-in.js';
 
 /** A save goes round again while files change under it. What is left after that waits for the next save. */
 const MOST_ROUNDS = 5;
@@ -39,21 +42,26 @@ function needsWholeFolder({ record, isWatching }: Saving, sightings: readonly Si
   const edits = newEditsIn(sightings);
   if (edits.length === 0) return false;
   const reflog = reflogSize(record.root);
-  if (isWatching) return edits.some(isGone) || reflog !== record.notes().reflog;
-  return reflog !== undefined || edits.some(({ file, entry }) => !file || !entry?.base);
+  const known = record.notes().surroundings;
+  const stats = statsAt(record.root);
+  if (edits.some(isGone) || (stats && identityOf(stats)) !== known?.root) return true;
+  if (isWatching) return reflog !== known?.reflog;
+  return reflog !== undefined || edits.some(({ entry }) => !entry?.base);
 }
 
-function lookAround(saving: Saving, scope: Scope, earlier?: Look): Look {
+/** `also` are paths to look at whether or not they are tracked. */
+function lookAround(saving: Saving, scope: Scope, earlier?: Look, also: readonly string[] = []): Look {
   const { record } = saving;
   let sightings = earlier?.sightings ?? [];
+  const named = also.map((path) => [path, undefined] as const);
   if (scope !== 'all') {
-    sightings = lookAt(record, new Map([...pathsAmong(record, scope), ...pathsOf(sightings)]), sightings);
+    sightings = lookAt(record, new Map([...named, ...pathsAmong(record, scope), ...pathsOf(sightings)]), sightings);
     if (earlier?.whole || !needsWholeFolder(saving, sightings)) return { sightings, whole: earlier?.whole };
   }
   const whole = survey(record);
   const troubled = record.troubled().map(({ path, spelling }) => [path, spelling] as const);
   return {
-    sightings: lookAt(record, new Map([...troubled, ...pathsOf(sightings), ...whole.suspects]), sightings),
+    sightings: lookAt(record, new Map([...named, ...troubled, ...pathsOf(sightings), ...whole.suspects]), sightings),
     whole,
   };
 }
@@ -75,12 +83,13 @@ async function steadyLook(saving: Saving, scope: Scope): Promise<Look> {
 }
 
 function isWorthSaving({ record }: Saving, scope: Scope, { sightings, whole }: Look): boolean {
-  const { sent, placing, revision, replaced = [] } = record.notes();
+  const { sent, placing, revision, replaced = [], surroundings } = record.notes();
   if (sent || placing || revision === undefined) return true;
   if (sightings.some((each) => isNews(each) || each.entry?.trouble === 'behind')) return true;
   const inScope = replaced.filter(({ path }) => scope === 'all' || scope.includes(path));
   if (inScope.some((old) => mayBeEdited(record, old) || (whole && isExpired(old)))) return true;
   if (whole?.skipped.some(({ path }) => isUnfinishedFile(path))) return true;
+  if (whole && !isDeepStrictEqual(surroundingsOf(record, whole), surroundings)) return true;
   const stale = sightings.flatMap(({ file, entry }) =>
     file && !entry?.trouble && !matchesStamp(entry?.stamp, file.stats) ? file : [],
   );
@@ -105,35 +114,29 @@ async function recover({ executor, record }: Saving): Promise<{ news: News; isAf
   return { news, isAfresh };
 }
 
+/** Returns the last survey of the whole folder, if there was one. */
 async function goRound(saving: Saving, first: Look): Promise<Survey | undefined> {
   const { executor, record } = saving;
   const interrupted = record.notes().sent?.versions.map(([path]) => path) ?? [];
   const recovered = await recover(saving);
   let { news } = recovered;
-  const inConflict = [
+  const inConflict = record.troubled().flatMap(({ path, trouble }) => (trouble === 'conflict' ? path : []));
+  let look = lookAround(saving, recovered.isAfresh ? 'all' : interrupted, first, [
+    ...inConflict,
     ...news.conflicts.keys(),
-    ...record.troubled().flatMap(({ path, trouble }) => (trouble === 'conflict' ? path : [])),
-  ];
-  const named = inConflict.map((path) => ({ path, spelling: record.entry(path)?.spelling ?? path, entry: undefined }));
-  let look = lookAround(saving, recovered.isAfresh ? 'all' : interrupted, {
-    ...first,
-    sightings: [...named, ...first.sightings],
-  });
+  ]);
   let { whole } = look;
-  for (let round = 1; ; round++) {
-    const hasSent = await takeIn(saving, look.sightings, news, look.whole !== undefined);
+  for (let round = 1; round <= MOST_ROUNDS; round++) {
+    const hasSent = await takeIn(saving, look.sightings, news, look.whole);
     if (hasSent) news = await readNews(executor, record);
-    const behind = (await follow(saving, news)).filter((path) => !saving.unsteady.has(path));
-    const again = [...behind, ...(await takeLateEdits(saving))];
-    if (again.length === 0 || saving.dryRun) break;
+    const edited = (await follow(saving, news)).filter((path) => !saving.unsteady.has(path));
+    const again = [...edited, ...(await takeLateEdits(saving))];
+    if (again.length === 0 || saving.dryRun) return whole;
     news = await readNews(executor, record);
-    if (round === MOST_ROUNDS) {
-      await follow(saving, news);
-      break;
-    }
     look = lookAround(saving, again);
     whole = look.whole ?? whole;
   }
+  await follow(saving, news);
   return whole;
 }
 

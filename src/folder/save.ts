@@ -2,19 +2,19 @@ import { existsSync } from 'node:fs';
 import { SheafError, usage } from '../base/errors.js';
 import type { Executor } from '../client/executor.js';
 import { allows } from '../document/roster.js';
-import { recoverPlacing } from './aftermath.js';
+import { EVERYDAY_REASONS } from './disk/listing.js';
+import { RECORD_NAME } from './disk/names.js';
 import { FolderExecutor } from './executor.js';
-import { ExportedFolder } from './exported-folder.js';
-import { EVERYDAY_REASONS } from './listing.js';
-import { existingFolder, type FolderCall } from './local-state.js';
-import { RECORD_NAME } from './names.js';
+import type { Survey } from './inward/survey.js';
 import { storeAndRevision } from './news.js';
-import { type FolderRecord, RecordInMemory } from './record.js';
+import { recoverPlacing } from './outward/finishing.js';
+import { ExportedFolder } from './record/exported-folder.js';
+import { existingFolder, type FolderCall } from './record/local-state.js';
+import { type FolderRecord, RecordInMemory } from './record/record.js';
+import { realPathOf } from './record/working-folder.js';
 import { bringInStep } from './rounds.js';
 import { type Saving, startSaving } from './saving.js';
-import type { Survey } from './survey.js';
 import { failureFor, type Troubles, troublesOf, warningsOfLeftFiles, warningsOfSurvey } from './troubles.js';
-import { realPathOf } from './working-folder.js';
 
 export interface SaveOptions {
   /** Report what would happen, and change nothing. */
@@ -83,7 +83,12 @@ export async function findTarget(call: FolderCall, folder: string | undefined, n
 export function receiptOf(saving: Saving, whole: Survey | undefined, troubles: Troubles) {
   const everyday = new Set(Object.values(EVERYDAY_REASONS));
   const skipped = [...(whole?.skipped ?? []).filter(({ reason }) => !everyday.has(reason)), ...troubles.tokens];
-  const warnings = [...saving.warnings, ...warningsOfSurvey(whole), ...warningsOfLeftFiles(troubles)];
+  // Only a new document that has no type is news.
+  const warnings = [
+    ...saving.warnings.filter(({ code }) => code !== 'UNTYPED' || saving.tally.added > 0),
+    ...warningsOfSurvey(whole),
+    ...warningsOfLeftFiles(troubles),
+  ];
   return {
     ...saving.tally,
     ignored: whole?.ignored.length,

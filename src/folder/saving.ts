@@ -4,14 +4,10 @@ import type { Executor } from '../client/executor.js';
 import type { InputOf } from '../operations/table.js';
 import type { Diff, Trace } from '../protocol/envelope.js';
 import type { FileEntry } from '../store/folder-state.js';
-import { type Sighting, versionSeen } from './looking.js';
-import { type FolderRecord, inStep } from './record.js';
+import { type Sighting, versionSeen } from './inward/looking.js';
+import { type FolderRecord, inStep } from './record/record.js';
 
-export function emptyTally() {
-  return { added: 0, updated: 0, deleted: 0, moved: 0, merged: 0, written: 0, removed: 0 };
-}
-
-export type Tally = ReturnType<typeof emptyTally>;
+const NOTHING_DONE = { added: 0, updated: 0, deleted: 0, moved: 0, merged: 0, written: 0, removed: 0 };
 
 /** One save of one folder: what it works on, what it was asked, and what it has done so far. */
 export interface Saving {
@@ -28,7 +24,7 @@ export interface Saving {
   isWatching?: boolean;
   /** That of the first write. */
   trace?: Trace;
-  tally: Tally;
+  tally: typeof NOTHING_DONE;
   diff: Diff;
   warnings: Warning[];
   /** The paths that were left because they are still being written. */
@@ -38,7 +34,7 @@ export interface Saving {
 export function startSaving(given: Omit<Saving, 'tally' | 'diff' | 'warnings' | 'unsteady'>): Saving {
   return {
     ...given,
-    tally: emptyTally(),
+    tally: { ...NOTHING_DONE },
     diff: { added: [], changed: [], deleted: [] },
     warnings: [],
     unsteady: new Set(),

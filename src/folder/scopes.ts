@@ -1,7 +1,13 @@
+import { isFields, leavesOf } from '../document/header/fields.js';
 import { keyOfId, spellingsOf } from '../document/keys.js';
+import { KINDS_FOLDER } from '../document/kinds/kind.js';
+import { idInRef } from '../document/kinds/standing.js';
 import { keysOf, type OperationRequest } from '../operations/core/request.js';
+import { statsAt } from './disk/disk.js';
+import { listFolder } from './disk/listing.js';
+import { isScratchFile } from './disk/names.js';
 import { END_OF_TIME } from './news.js';
-import type { FolderRecord } from './record.js';
+import type { FolderRecord } from './record/record.js';
 
 /** No file can change what these answer, and they change no file. */
 const ABOUT_NO_FILE = /^(?:member\.|token\.|config\.|whoami$|verify$|reindex$)/;
@@ -39,4 +45,21 @@ export function keysThatMatter(request: OperationRequest): 'all' | string[] | un
 /** The paths at which a folder may have the files of some keys. */
 export function pathsOfKeys({ prefix }: FolderRecord, keys: readonly string[]): string[] {
   return keys.filter((key) => key.startsWith(prefix)).flatMap((key) => spellingsOf(key.slice(prefix.length)));
+}
+
+/** A write is checked against its kind, and against the documents that its fields may refer to. */
+export function pathsOfKinds(record: FolderRecord, { operation, input }: OperationRequest): string[] {
+  if (operation.kind !== 'write' || record.prefix !== '' || !statsAt(`${record.root}/kinds`)?.isDirectory()) return [];
+  const { paths } = listFolder(record.root, {
+    isEditors: isScratchFile,
+    no_ignore: true,
+    isWanted: (path) => `${path}/`.startsWith(KINDS_FOLDER),
+  });
+  const values = leavesOf([input.set, input.set_json].filter(isFields)).flatMap(([, value]) =>
+    String(value).split(','),
+  );
+  return [
+    ...paths.map((path) => path.normalize('NFC')),
+    ...values.flatMap((value) => idInRef(value.trim()) ?? []).map(keyOfId),
+  ];
 }

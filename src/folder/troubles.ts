@@ -1,13 +1,14 @@
 import { SheafError, type Warning } from '../base/errors.js';
 import { operand } from '../base/shell.js';
 import { compareText } from '../document/header/ordering.js';
+import { WAS_PURGED } from '../operations/folders/folder-intake.js';
 import type { FileEntry } from '../store/folder-state.js';
-import { HOLDS_TOKEN } from './contents.js';
-import { reasonOf } from './disk.js';
-import type { Skipped } from './listing.js';
-import { BAD_NAME } from './names.js';
-import type { FolderRecord } from './record.js';
-import type { Survey } from './survey.js';
+import { HOLDS_TOKEN } from './disk/contents.js';
+import { reasonOf } from './disk/disk.js';
+import type { Skipped } from './disk/listing.js';
+import { BAD_NAME } from './disk/names.js';
+import type { Survey } from './inward/survey.js';
+import type { FolderRecord } from './record/record.js';
 
 const MOST_NAMED = 100;
 const MOST_WARNINGS = 10;
@@ -104,15 +105,12 @@ export function failureFor(troubles: Troubles, completed: object, isWorkingFolde
   const { conflicts, held } = troubles;
   const details = { conflicts: conflicts.slice(0, MOST_NAMED), completed };
   if (held.length > 0) {
-    const back = isWorkingFolder ? 'checkout' : 'export --force';
-    return new SheafError(
-      'FORBIDDEN',
-      `${heldMessage(troubles)}; save --yes takes such changes in, and ${back} brings the files back`,
-      {
-        details: { reason: 'held', preview: { count: held.length, held: held.slice(0, MOST_NAMED) }, ...details },
-        help: ['save', '--help'],
-      },
-    );
+    const restoring = `${isWorkingFolder ? 'checkout' : 'export --force'} brings the files back from their heads, and keeps what they hold now`;
+    const back = held[0]?.reason === WAS_PURGED ? 'removing the file ends the hold' : restoring;
+    return new SheafError('FORBIDDEN', `${heldMessage(troubles)}; save --yes takes such changes in, and ${back}`, {
+      details: { reason: 'held', preview: { count: held.length, held: held.slice(0, MOST_NAMED) }, ...details },
+      help: ['save', '--help'],
+    });
   }
   const [first] = conflicts;
   if (!first) return undefined;

@@ -1,22 +1,23 @@
 import { hasCode, SheafError, toSheafError } from '../base/errors.js';
-import { settled, sleep } from '../base/waiting.js';
+import { Alarm, settled, sleep } from '../base/waiting.js';
 import type { Executor } from '../client/executor.js';
 import { onlyLocal } from '../operations/core/request.js';
-import { isExpired, mayBeEdited } from './aftermath.js';
+import { FileEvents } from './disk/file-events.js';
 import { FolderExecutor } from './executor.js';
-import { FileEvents } from './file-events.js';
-import type { FolderCall } from './local-state.js';
+import { surroundingsOf } from './inward/holds.js';
 import { hasNews } from './news.js';
+import { isExpired, mayBeEdited } from './outward/finishing.js';
+import type { FolderCall } from './record/local-state.js';
+import { WorkingFolder } from './record/working-folder.js';
 import { bringInStep, type Scope } from './rounds.js';
 import { findTarget, type Target } from './save.js';
 import { startSaving } from './saving.js';
 import { troublesOf, warningsOf, warningsOfSurvey } from './troubles.js';
-import { WorkingFolder } from './working-folder.js';
 
 const POLL_MS = 150;
 const PAUSE_AFTER_FAILURE_MS = 1000;
 /** Between looks at the whole folder, which find what events have missed. They take at most a small share of the time. */
-const LOOK_AGAIN = { leastMs: 15_000, timesItsCost: 500, withNoEventsMs: 2000 };
+const LOOK_AGAIN = { leastMs: 15_000, timesItsCost: 500, withNoEventsMs: 2000, whileUnsteadyMs: 1000 };
 
 export interface WatchOptions {
   /** Also sync, with this many milliseconds between syncs. */
@@ -26,29 +27,6 @@ export interface WatchOptions {
   onSave(receipt: object): void;
   /** Gets a failure that may pass. One that repeats the last is left out. */
   onFailure(step: 'save' | 'sync' | 'watch', failure: SheafError): void;
-}
-
-/** A wait that an event can cut short. */
-class Alarm {
-  private hasRung = false;
-  private end: (() => void) | undefined;
-
-  readonly ring = (): void => {
-    this.hasRung = true;
-    this.end?.();
-  };
-
-  async wait(milliseconds: number): Promise<void> {
-    if (!this.hasRung) {
-      let timer: NodeJS.Timeout | undefined;
-      await new Promise<void>((resolve) => {
-        this.end = resolve;
-        timer = setTimeout(resolve, milliseconds);
-      });
-      clearTimeout(timer);
-    }
-    this.hasRung = false;
-  }
 }
 
 /** Passes on a failure unless it is the same as the last. Call it with none after a success. */
@@ -152,12 +130,14 @@ class Watch {
       !record.notes().replaced?.some((old) => mayBeEdited(record, old) || isExpired(old))
     )
       return;
-    const startedAt = Date.now();
     await this.save(isWhole ? 'all' : paths, { isWatching: true, forced: forced || (!isWhole && paths.length === 0) });
-    if (!isWhole) return;
+  }
+
+  private pauseAfter(costMs: number): number {
     const { leastMs, timesItsCost, withNoEventsMs } = LOOK_AGAIN;
-    const pauseMs = Math.min(300_000, Math.max(leastMs, (Date.now() - startedAt) * timesItsCost));
-    this.nextWholeLook = Date.now() + (this.events.failure === undefined ? pauseMs : withNoEventsMs);
+    return this.events.failure === undefined
+      ? Math.min(300_000, Math.max(leastMs, costMs * timesItsCost))
+      : withNoEventsMs;
   }
 
   private async save(scope: Scope, { isWatching, forced }: { isWatching: boolean; forced: boolean }): Promise<void> {
@@ -168,14 +148,24 @@ class Watch {
       settings: { ...this.call.settings, progress: undefined },
       isWatching,
     });
+    const startedAt = Date.now();
     const whole = await bringInStep(saving, scope, { forced });
-    this.unsteady = [...saving.unsteady];
+    const rulesMayChange =
+      whole && surroundingsOf(record, whole).ignoreFiles !== record.notes().surroundings?.ignoreFiles;
+    // A new file that waits for the ignore files needs another look at those.
+    this.unsteady = [...saving.unsteady].filter((path) => !rulesMayChange || record.entry(path));
+    if (rulesMayChange) this.nextWholeLook = Date.now() + LOOK_AGAIN.whileUnsteadyMs;
+    else if (scope === 'all') this.nextWholeLook = Date.now() + this.pauseAfter(Date.now() - startedAt);
     const troubles = troublesOf(record);
     const { conflicts, held } = troubles;
     const state = JSON.stringify(troubles);
     if (state === this.lastTroubles && Object.values(saving.tally).every((count) => count === 0)) return;
     this.lastTroubles = state;
-    const warnings = [...saving.warnings, ...warningsOfSurvey(whole), ...warningsOf(troubles)];
+    const warnings = [
+      ...saving.warnings.filter(({ code }) => code !== 'UNTYPED'),
+      ...warningsOfSurvey(whole),
+      ...warningsOf(troubles),
+    ];
     const receipt = {
       ...saving.tally,
       revision: record.notes().revision,

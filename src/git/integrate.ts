@@ -19,6 +19,7 @@ export async function integrate(
   authorship?: Authorship,
 ): Promise<{ pulled: number; merged: number }> {
   transaction.allowsTwinFolders = true;
+  transaction.state.has_claims = 1;
   const ledger = await Ledger.load(transaction, incoming);
   const files = [...incoming.files, ...(await filesToLookAtAgain(transaction, ledger, upstream, incoming))];
   await transaction.preload(files.map(({ key }) => key));

@@ -114,7 +114,7 @@ async function confirmRestored({ store }: SyncHost, outgoing: readonly Outgoing[
   });
 }
 
-function publication(changes: readonly Outgoing[]): Payload {
+export function publication(changes: readonly Outgoing[]): Payload {
   return {
     kind: 'sync',
     bases: changes.flatMap(({ key, path, mode, content, type = '' }) =>

@@ -1,6 +1,7 @@
 import { lazily } from '../base/waiting.js';
 import { memberAdd, memberHistory, memberList, memberRemove, memberSetRole, whoami } from './access/members.js';
 import { tokenCreate, tokenList, tokenRevoke } from './access/tokens.js';
+import { claimList, claimRelease, claimRenew, claimTake } from './claims/claims.js';
 import { atomicBatch } from './core/atomic.js';
 import type { Operation } from './core/operation.js';
 import type { Given } from './core/params.js';
@@ -17,6 +18,9 @@ import { importFiles } from './folders/import.js';
 import { saveFiles } from './folders/save.js';
 import { changes, docDiff, docHistory, history } from './history/history.js';
 import { restore, revert } from './history/undo.js';
+import { kindAdd } from './kinds/add.js';
+import { kindList, kindShow } from './kinds/kinds.js';
+import { newDocument } from './kinds/new.js';
 import { blobs, deleteObject, docDelete, promote, pull } from './objects/objects.js';
 import { configGet, configSet } from './sharing/config.js';
 import { conflictList, conflictResolve, conflictShow } from './sharing/conflicts.js';
@@ -32,6 +36,14 @@ const single = {
   'doc.move': () => docMove,
   'doc.history': () => docHistory,
   'doc.diff': () => docDiff,
+  new: () => newDocument,
+  'kind.list': () => kindList,
+  'kind.show': () => kindShow,
+  'kind.add': () => kindAdd,
+  'claim.take': () => claimTake,
+  'claim.renew': () => claimRenew,
+  'claim.release': () => claimRelease,
+  'claim.list': () => claimList,
   promote: () => promote,
   pull: () => pull,
   delete: () => deleteObject,
@@ -93,4 +105,8 @@ export type InputOf<Name extends OperationName> = Given<Definition<Name>['params
 export type ReceiptOf<Name extends OperationName> = Awaited<ReturnType<Definition<Name>['run']>> & {
   warnings?: { code: string; message: string }[];
   replayed?: true;
+  /** Of a claim, or a write under one: whether it holds for all clones. */
+  scope?: 'local' | 'shared';
+  /** Of a write that changes a kind. */
+  made_invalid?: number;
 };

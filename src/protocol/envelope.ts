@@ -1,5 +1,6 @@
 import type { Chunks } from '../base/bytes.js';
 import { type Details, type ErrorCode, hasCode, SheafError, type Warning } from '../base/errors.js';
+import { randomText } from '../base/random.js';
 
 export interface Diff {
   added: string[];
@@ -42,10 +43,8 @@ export interface Trace {
   startedAt: number;
 }
 
-/** A trace id only tells calls apart and guards nothing, so it need not load a secure generator. */
 export function startTrace(): Trace {
-  const half = () => (Math.floor(Math.random() * 2 ** 30) + 2 ** 30).toString(32).slice(1);
-  return { id: `tr_${half()}${half()}${half()}`, startedAt: Date.now() };
+  return { id: `tr_${randomText(18)}`, startedAt: Date.now() };
 }
 
 export function toEnvelope(operation: string, origin: Origin, trace: Trace, ending: Outcome | SheafError): Envelope {

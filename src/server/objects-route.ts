@@ -74,7 +74,12 @@ async function startWrite(exchange: Exchange, name: 'promote' | 'delete') {
   return {
     caller,
     precondition,
-    fields: { doc_key: key, request_id: exchange.header('idempotency-key'), ...precondition },
+    fields: {
+      doc_key: key,
+      request_id: exchange.header('idempotency-key'),
+      claim: exchange.header('sheaf-claim'),
+      ...precondition,
+    },
   };
 }
 

@@ -10,6 +10,9 @@ export const LEAST_BYTES_FOR_DIFFERENCE = 8192;
 export const IS_NO_DOCUMENT = "fold NOT LIKE '%.md' AND fold NOT LIKE '%.markdown' AND fold NOT LIKE '%.mdx'";
 export const IS_LARGE = `size >= ${LEAST_BYTES_FOR_DIFFERENCE}`;
 
+/** A condition on `governed`. */
+export const IS_UNBLOCKED = "state = 'open' AND waiting = 0";
+
 type ColumnType = 'text' | 'text?' | 'integer' | 'integer?' | 'bytes' | 'bytes?';
 
 interface Table {
@@ -165,6 +168,30 @@ const tables = {
     },
     key: ['source', 'ordinal'],
     indexes: [{ on: 'target, source' }],
+    derived: true,
+  },
+  governed: {
+    columns: {
+      id: 'text',
+      type: 'text',
+      problem: 'text?',
+      state: 'text?',
+      place: 'text',
+      free_at: 'integer',
+      waiting: 'integer',
+    },
+    key: ['id'],
+    indexes: [
+      { on: 'place, id, type, free_at', where: IS_UNBLOCKED },
+      { on: 'type, id', where: 'problem IS NOT NULL' },
+    ],
+    wide: true,
+    derived: true,
+  },
+  refs: {
+    columns: { source: 'text', field: 'text', target: 'text', wanted: 'text', blocks: 'integer' },
+    key: ['source', 'field', 'target'],
+    indexes: [{ on: 'target' }],
     derived: true,
   },
 } as const satisfies Record<string, Table>;

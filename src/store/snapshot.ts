@@ -12,7 +12,8 @@ import type { Row } from './schema.js';
 import type { Content } from './write/staging.js';
 
 export type Head = Row<'heads'>;
-export type State = Row<'state'>;
+/** A write also knows whether the store may have any kinds and any claims, so that one with none pays nothing for them. */
+export type State = Row<'state'> & { has_kinds?: number; has_claims?: number };
 
 /** What it takes to read content: its version, and its bytes if they are only staged. `key` names it in an error. */
 export type ContentReference = Pick<Content, 'version' | 'inline' | 'upload'> & { size?: number; key?: string };
@@ -29,8 +30,12 @@ export interface ContentStream {
   read(sql?: Sql): Chunks;
 }
 
-export async function readState(sql: Sql): Promise<State> {
-  const state = await sql.get<State>('SELECT * FROM state');
+const STATE_FOR_WRITING = `SELECT *,
+  CASE WHEN EXISTS (SELECT 1 FROM heads WHERE fold > 'kinds/' AND fold < 'kinds0') THEN 1 ELSE 0 END AS has_kinds,
+  CASE WHEN EXISTS (SELECT 1 FROM fields WHERE name = 'claim.id') THEN 1 ELSE 0 END AS has_claims FROM state`;
+
+export async function readState(sql: Sql, { forWriting = false } = {}): Promise<State> {
+  const state = await sql.get<State>(forWriting ? STATE_FOR_WRITING : 'SELECT * FROM state');
   if (!state) {
     throw new SheafError('INTEGRITY_MISMATCH', 'the database is damaged: its state row is missing', {
       details: { reason: 'database_damaged' },
@@ -110,6 +115,11 @@ export class Snapshot {
 
   /** For a query whose answer cannot depend on writes that are still buffered, and so need not send them first. */
   get unbuffered(): Sql {
+    return this.sql;
+  }
+
+  /** For a query that depends on kinds alone. */
+  get sqlForKinds(): Sql {
     return this.sql;
   }
 

@@ -185,4 +185,43 @@ async function folders({ ok, fails }) {
   await fails('save', { folder, files: files('x', '../x') }, 'USAGE');
 }
 
-export const STORIES = { folders, documents, objects, finding, 'atomic batches': atomicBatches, membership, conflicts };
+async function work({ ok, fails }) {
+  expect(await ok('kind.add', { recipe: 'tasks' })).toMatchObject({ kinds: [{ type: 'Task', action: 'added' }] });
+  expect((await ok('kind.show', { type: 'Task' })).workflow).toMatchObject({ blocked_by: 'depends_on' });
+  await ok('new', { type: 'Task', title: 'Mix', id: 'mix', set: { priority: 2 } });
+  await ok('new', { type: 'Task', title: 'Fire', id: 'fire', set: { depends_on: 'mix', owner: 'ops' } });
+  expect((await fails('doc.update', { id: 'mix', set: { depends_on: 'fire' } }, 'USAGE')).violations).toHaveLength(1);
+  await ok('import', { files: [{ path: 'odd.md', content: '---\ntype: Task\nstatus: opne\nowner: nobody\n---\n' }] });
+  expect((await ok('kind.list')).kinds).toMatchObject([{ valid: 2, invalid: 1 }]);
+  expect(ids((await ok('list', { ready: true })).docs)).toEqual(['mix']);
+  await ok('doc.move', { id: 'mix', new_id: 'glaze' });
+  expect((await ok('link.show', { id: 'glaze' })).backlinks).toMatchObject([{ from: 'fire', field: 'depends_on' }]);
+  await ok('reindex');
+  await ok('verify');
+}
+
+/** A claim has a random id and a time, so each bundle is given its own. */
+async function claims({ ok, fails, each }) {
+  await ok('doc.write', { id: 'a', body: 'a' });
+  await ok('claim.take', { id: 'a' });
+  await fails('claim.take', { type: 'Task' }, 'NOT_FOUND');
+  expect(await ok('claim.list')).toMatchObject({ claims: [{ id: 'a', by: 'ops', expired: false }] });
+  const held = await each(async ({ library }) => ({ claim: (await library.call('claim.list')).claims[0].claim }));
+  expect(await ok('claim.renew', held)).toMatchObject({ id: 'a', scope: 'local' });
+  expect(await ok('claim.release', held)).toMatchObject({ released: true });
+  expect(await fails('doc.update', { id: 'a', title: 'x', claim: 'gone' }, 'CONFLICT')).toMatchObject({
+    reason: 'claim_lost',
+  });
+}
+
+export const STORIES = {
+  work,
+  claims,
+  folders,
+  documents,
+  objects,
+  finding,
+  'atomic batches': atomicBatches,
+  membership,
+  conflicts,
+};

@@ -11,7 +11,7 @@ const CIRCUMSTANCES =
 
 function comparable(op, envelope) {
   // A roster holds random ids, so its versions differ too.
-  const own = { member: ['version'], token: ['id'] }[op.split('.')[0]] ?? [];
+  const own = { member: ['version'], token: ['id'], claim: ['claim', 'until', 'version'] }[op.split('.')[0]] ?? [];
   const ignored = [...CIRCUMSTANCES, ...own];
   const reached = envelope.executor !== 'none';
   const blanked = (name, value) => (ignored.includes(name) ? undefined : value);

@@ -40,6 +40,15 @@ describe('deletions', () => {
     expect(filesIn(join(parent, 'disk'))).toEqual({ a: '1', b: '0', c: '1' });
   });
 
+  test("an old copy that takes the folder's place undoes nothing", async () => {
+    const working = new Working(writeFiles(temporaryFolder(), { 'f/a': '0', 'f/b': '0', 'f/c': '0' }));
+    await working.sh('sheaf init; sheaf checkout f; cp -a f old');
+    for (const key of ['a', 'new']) await working.put(key, '1');
+    await working.sh('mv f newer; mv old f; printf edited > f/b');
+    await expectHeld(working, 2);
+    expect([await working.text('a'), await working.text('b')]).toEqual(['1', 'edited']);
+  });
+
   test("a purged key's file that turns up is held, and not stored", async () => {
     const working = await Working.of({ a: 'secret', b: '' });
     await working.ok(['purge', 'a', '--yes']);
@@ -97,6 +106,49 @@ describe('in a Git repository', () => {
     expect([await working.remembers('a', 'branch'), await working.remembers('new', 'branch')]).toEqual([true, true]);
   });
 
+  test.each(['git reset -q --hard', 'git stash -q', 'git restore .'])(
+    '%s is held where Sheaf never had the committed versions',
+    async (script) => {
+      const working = new Working(writeFiles(temporaryFolder(), { 'in/a': '0', 'in/b': '0', 'in/c': '0' }));
+      await working.sh(
+        `git init -q; git add .; git commit -qm first; printf 1 | tee in/a in/b; sheaf init; sheaf checkout in; ${script}`,
+      );
+      await expectHeld(working, 2);
+      expect(await working.ok(['checkout'])).toMatchObject({ set_aside: [{ key: 'a' }, { key: 'b' }] });
+    },
+  );
+
+  test('a file that Git uncovers by changing an ignore file is held, and one that a person uncovers is not', async () => {
+    const working = await repository();
+    await working.sh(`echo '*.log' > .gitignore; git add .; git commit -qm rules; printf 'private/\nmine\n' >> .gitignore
+      mkdir private; touch private/diary mine; sheaf save; sed -i /mine/d .gitignore; sheaf save; git stash -q`);
+    await expectHeld(working, 1);
+    expect(await working.keys()).toEqual(['a', 'b', 'c', 'mine']);
+  });
+
+  test("a file with Git's conflict markers is left until that is settled", async () => {
+    const working = await repository();
+    await working.sh(`git switch -qc other; echo theirs > a; git commit -qam theirs; git switch -q main; echo ours > a; git commit -qam ours
+      sheaf save --yes; git merge other || true`);
+    expect(await working.ok(['save'])).toMatchObject({ updated: 0, warnings: [{ code: 'FILE_LEFT' }] });
+    await working.sh('git merge --abort');
+    expect(await working.ok(['save'])).not.toHaveProperty('warnings');
+  });
+
+  test('a linked work tree and what a nested repository excludes are left out', async () => {
+    const working = await repository();
+    await working.sh(
+      'git worktree add -q tree -b other; git init -q inner; touch inner/x inner/y; echo y >> inner/.git/info/exclude',
+    );
+    expect(await working.keys()).toEqual(['a', 'b', 'c', 'inner/x']);
+  });
+
+  test('an edit whose commit is taken back with --soft is not held', async () => {
+    const working = await repository();
+    await working.sh('printf 1 > a; git commit -qam edit; git reset -q --soft HEAD~');
+    expect(await working.ok(['save'])).toMatchObject({ updated: 1 });
+  });
+
   test('edits, commits, a new branch and one deletion are not held', async () => {
     const working = await repository();
     await working.sh('printf 1 | tee a b; git switch -qc other; rm c; git commit -qam edits');
@@ -145,6 +197,16 @@ describe('what is never taken in', () => {
     await working.ok(['delete', 'in/b']);
     expect(filesIn(outside)).toEqual({ a: 'outside', b: '0', c: 'outside' });
     expect(await working.ok(['status'])).toMatchObject({ folder: { left: 4 } });
+    await working.sh('rm c; printf 0 > c');
+    expect(await working.ok(['save'])).toMatchObject({ written: 1 });
+  });
+
+  test('an ignored file is not stored because its key is', async () => {
+    const working = await Working.of({ '.sheafignore': 'private/', 'private/a': 'mine' });
+    await working.put('private/a', 'theirs');
+    await expectHeld(working, 1);
+    expect([working.files['private/a'], await working.remembers('private/a', 'mine')]).toEqual(['mine', false]);
+    expect(await working.fails(['export', 'private'])).toMatchObject({ code: 'USAGE' });
   });
 
   test('a file whose key cannot stand beside another holds back no other', async () => {

@@ -58,6 +58,15 @@ test('takes no notice of a file that is absent or empty for a moment', async () 
   for (const key of ['a', 'b']) expect(await working.ok(['history', key])).toMatchObject({ count: 2 });
 });
 
+test('lets no ignored file in while an ignore file is being written', async () => {
+  const working = await Working.of({ '.sheafignore': 'private\n', private: '', a: '0' });
+  const watching = await watch(working);
+  await working.sh('(sleep 0.4; echo private) > .sheafignore; touch new');
+  await watching.reaches('added', 1);
+  await watching.stop();
+  expect(await working.keys()).toEqual(['a', 'new']);
+});
+
 test('holds a mass deletion, and goes on in a folder that has been replaced', async () => {
   const [working, folder] = [
     new Working(temporaryFolder()),

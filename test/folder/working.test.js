@@ -303,6 +303,7 @@ describe('save', () => {
     writeFiles(working.dir, { 'a.md': 'secret 4' });
     await working.fails(['save']);
     writeFiles(working.dir, { 'a.md': 'secret 5' });
+    expect((await working.fails(['purge', 'a.md'])).message).toMatch(/removes the file .*a\.md, which has an edit/);
     await working.ok(['purge', 'a.md', '--yes']);
     expect(await working.sh('grep -rla secret . || true')).toBe('');
     expect(await working.ok(['conflict', 'list'])).toMatchObject({ count: 0 });

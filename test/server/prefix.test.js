@@ -142,8 +142,9 @@ test('the token sees its own folder, and has changed nothing outside it', async 
 
 test('a clash of names does not name the hidden key', async () => {
   const [team] = teams;
-  await team.owner.call('promote', { doc_key: 'PUB/Report', content: 'x' });
-  const { error } = await team.op('promote', { doc_key: 'pub/report', content: 'y' }, team.scoped);
+  await team.owner.call('promote', { doc_key: 'Twin/Report', content: 'x' });
+  const { token } = await team.issue('ops', { prefix: 'twin' });
+  const { error } = await team.op('promote', { doc_key: 'twin/report', content: 'y' }, token);
   expect(error.code).toBe('CONFLICT');
   expect(JSON.stringify(error)).not.toContain('Report');
 });

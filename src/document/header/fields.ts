@@ -130,7 +130,7 @@ export function scalarsOf(fields: Fields): [name: string, value: string][] {
 }
 
 /** A copy in which `change` has had its say on each text. */
-export function mapTexts(fields: Fields, change: (text: string, path: Path) => string, above: Path = []): Fields {
+export function mapTexts(fields: Fields, change: (text: string, path: Path) => Value, above: Path = []): Fields {
   const mapValue = (value: Value, path: Path): Value => {
     if (typeof value === 'string') return change(value, path);
     if (Array.isArray(value)) return value.map((item, at) => mapValue(item, [...path, at]));

@@ -1,4 +1,5 @@
 import { hasControlCharacter, MAX_KEY_BYTES } from '../keys.js';
+import { idInRef } from '../kinds/standing.js';
 import { locateLinks } from '../markdown/locate.js';
 import type { Prose } from '../markdown/prose.js';
 import type { LocatedLink, WrittenLink } from './link.js';
@@ -18,7 +19,9 @@ const IMAGE_FIELD = /^(?:cover|images?|banner|thumbnail)(?:\.|$)/;
 type FieldLink = WrittenLink & LocatedLink;
 
 /** The links in one text value of a header, in order, each with its place in that text. Markdown's are only mentions. */
-export function linksInField(field: string, text: string): FieldLink[] {
+export function linksInField(field: string, text: string, isRef = false): FieldLink[] {
+  if (isRef && idInRef(text) !== undefined)
+    return [{ syntax: 'ref', destination: text, text: '', field, start: 0, written: text }];
   const inText = [...wikilinksInField(field, text), ...mentionsInField(field, text)];
   if (inText.length > 0 || text.includes('[[')) return inText.sort((a, b) => a.start - b.start);
   const isResource = RESOURCE_FIELDS.has(field);

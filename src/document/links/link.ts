@@ -1,13 +1,13 @@
 import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
 import { PairSet } from '../../base/collections.js';
-import { fileName, foldCase, folderOf, isDocumentKey, usualSpelling } from '../keys.js';
+import { fileName, foldCase, folderOf, isDocumentKey, keyOfId, usualSpelling } from '../keys.js';
 
 /**
  * How a link is written. A `resource` and an `image` are the whole value of a field of the header. `hugo` and `jekyll`
- * are paths in the shortcodes and tags of those generators.
+ * are paths in the shortcodes and tags of those generators. A `ref` is a document's id, in a field that its kind names.
  */
-export type LinkSyntax = 'markdown' | 'html' | 'wiki' | 'embed' | 'resource' | 'image' | 'hugo' | 'jekyll';
+export type LinkSyntax = 'markdown' | 'html' | 'wiki' | 'embed' | 'resource' | 'image' | 'hugo' | 'jekyll' | 'ref';
 
 /** A link as the bytes of a document have it, wherever that document is. */
 export interface WrittenLink {
@@ -40,7 +40,7 @@ export interface LocatedLink {
  * - `hugo`, `jekyll`: `path` starts at a site's root, which is some folder above the document. Hugo first tries its own.
  */
 export interface Target {
-  form: 'document' | 'relative' | 'rooted' | 'page' | Exclude<LinkSyntax, 'markdown' | 'html'>;
+  form: 'document' | 'relative' | 'rooted' | 'page' | Exclude<LinkSyntax, 'markdown' | 'html' | 'ref'>;
   path: string;
 }
 
@@ -90,6 +90,8 @@ export function targetOf(
   key: string,
   { syntax, destination }: Pick<WrittenLink, 'syntax' | 'destination'>,
 ): Target | undefined {
+  if (syntax === 'ref')
+    return { form: 'document', path: keyOfId(destination.replace(/^(?:\.\/)+/, '').normalize('NFC')) };
   if (isWikilink(syntax)) {
     const name = destination.normalize('NFC');
     return name === '' ? undefined : { form: syntax, path: /^\.\.?\//.test(name) ? `/${pathFrom(key, name)}` : name };

@@ -1,6 +1,6 @@
 import { slices } from '../../base/collections.js';
 import { hasCode } from '../../base/errors.js';
-import { dottedName, scalarsOf } from '../header/fields.js';
+import { dottedName, type Fields, scalarsOf } from '../header/fields.js';
 import { Header } from '../header/header.js';
 import { findSections, type Sections } from '../header/sections.js';
 import { withReplacements } from '../header/syntax.js';
@@ -34,6 +34,8 @@ export class Relinker {
     private readonly relocation: Relocation,
     private readonly before: LinkResolver,
     private readonly after: LinkResolver,
+    /** Whether a field holds ids, in a document with this header. */
+    private readonly isRef: (header: Fields, field: string) => boolean = () => false,
   ) {
     this.duties = new Duties(relocation, before, after);
   }
@@ -52,7 +54,9 @@ export class Relinker {
     const newKey = this.relocation.newPlace(oldKey);
     const sections = findSections(text) ?? { bom: '', open: '', header: '', close: '', body: text };
     const header = readableHeader(sections);
-    const inHeader = scalarsOf(header?.fields ?? {}).flatMap(([field, value]) => linksInField(field, value));
+    const fields = header?.fields ?? {};
+    const linksIn = (field: string, value: string) => linksInField(field, value, this.isRef(fields, field));
+    const inHeader = scalarsOf(fields).flatMap(([field, value]) => linksIn(field, value));
     const inBody = locateLinks(sections.body);
     const { spellings, seen, lost } = await this.respell([...inHeader, ...inBody], oldKey, newKey);
     const replacementsFor = (links: readonly LocatedLink[]) =>
@@ -68,7 +72,7 @@ export class Relinker {
     try {
       if (header && rewritten.length > 0)
         newHeader = header.withReplacedTexts(
-          (value, path) => replacementsFor(linksInField(dottedName(path), value)),
+          (value, path) => replacementsFor(linksIn(dottedName(path), value)),
           lineEnding(text),
         );
     } catch (error) {

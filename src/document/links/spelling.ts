@@ -1,4 +1,4 @@
-import { folderOf, isDocumentKey, withoutDocumentEnding } from '../keys.js';
+import { folderOf, isDocumentKey, nameOf, withoutDocumentEnding } from '../keys.js';
 import { unescapeDestination } from '../markdown/parser.js';
 import { decodePath, isUrlSyntax, isWikilink, type LocatedLink, ROOT, withoutAnchor } from './link.js';
 import { asPage, sitesAbove } from './places.js';
@@ -42,6 +42,7 @@ export interface Redirection {
 /** Destinations to try in place of the written one. The more of its style one keeps, the earlier it comes. */
 export function respellings(redirection: Redirection): string[] {
   const { syntax } = redirection.link;
+  if (syntax === 'ref') return isDocumentKey(redirection.link.written) ? [redirection.to] : [nameOf(redirection.to)];
   if (isWikilink(syntax)) return wikiSpellings(redirection);
   if (isUrlSyntax(syntax)) return urlSpellings(redirection);
   return syntax === 'hugo' || syntax === 'jekyll' ? templateSpellings(redirection) : fieldSpellings(redirection);

@@ -28,23 +28,32 @@ export function openingHeading(body: string): string | undefined {
   return headingText(hashed ?? underlined ?? '') || undefined;
 }
 
-/** The heading of the section that an offset is in. */
-export function headingAt(body: string, offset: number): string | undefined {
-  let heading = '';
+/** The headings of a body in order, as they are written. `start` is where the first line of one starts. */
+function* writtenHeadings(body: string): Generator<{ written: string; level: number; start: number }> {
   let openFence: string | undefined;
-  // The next line may be the underline of this one.
-  const end = lineEnd(body, lineEnd(body, offset));
-  for (const { groups = {}, index } of body.slice(0, end).matchAll(HEADING_OR_FENCE)) {
+  for (const { groups = {}, index, 0: line } of body.matchAll(HEADING_OR_FENCE)) {
     const { hashed = '', fence, info, underline } = groups;
-    if (index > offset && underline === undefined) break;
     if (openFence !== undefined) {
       if (fence?.startsWith(openFence) && info?.trim() === '') openFence = undefined;
     } else if (fence !== undefined) openFence = fence;
-    else if (underline === undefined) heading = hashed;
+    else if (underline === undefined) yield { written: hashed, level: /#+/.exec(line)?.[0].length ?? 1, start: index };
     else if (index > 0) {
-      const above = body.slice(lineStart(body, index - 1), index);
-      if (/^ {0,3}[^\s>*+#<|`-]/.test(above)) heading = above;
+      const start = lineStart(body, index - 1);
+      const above = body.slice(start, index);
+      if (/^ {0,3}[^\s>*+#<|`-]/.test(above)) yield { written: above, level: underline.startsWith('=') ? 1 : 2, start };
     }
   }
+}
+
+export function* headingsIn(body: string): Generator<{ text: string; level: number; start: number }> {
+  for (const { written, level, start } of writtenHeadings(body)) yield { text: headingText(written), level, start };
+}
+
+/** The heading of the section that an offset is in. */
+export function headingAt(body: string, offset: number): string | undefined {
+  let heading = '';
+  // The next line may be the underline of this one.
+  for (const { written, start } of writtenHeadings(body.slice(0, lineEnd(body, lineEnd(body, offset)))))
+    if (start <= offset) heading = written;
   return headingText(heading) || undefined;
 }

@@ -1,4 +1,5 @@
 import { hasRepeats } from '../../base/collections.js';
+import { asClaim, CLAIM_FIELD } from '../claims.js';
 import { type Fields, getOwn, isFields, itemsOf, sameValue, setOwn, type Value } from '../header/fields.js';
 import { tagItems, tagsLike } from '../header/tags.js';
 import { combineEdits, isInsertion } from './combine.js';
@@ -22,6 +23,9 @@ function mergeValues(values: Sides<Value | undefined>, conflicts: string[], name
   const trivial = trivialMerge(values, sameValue);
   if (trivial) return trivial.value;
   const { base, ours, theirs } = values;
+  // Their side is the head or the branch, and only that says who has the claim.
+  const isClaim = name === CLAIM_FIELD && [ours, theirs].every((side) => side === undefined || asClaim(side));
+  if (isClaim) return theirs;
   if (isFields(ours) && isFields(theirs))
     return mergeFields({ base: isFields(base) ? base : {}, ours, theirs }, conflicts, `${name}.`);
   const list = name === 'tags' ? mergeTags(values) : mergeLists(values, name);

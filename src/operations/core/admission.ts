@@ -1,11 +1,14 @@
 import { usage, type Warning } from '../../base/errors.js';
-import type { Fields } from '../../document/header/fields.js';
 import { foreignHeaderIn } from '../../document/header/sections.js';
 import { idOf, isDocumentKey, isFolderPage } from '../../document/keys.js';
-import { DocumentText, type HeaderReading, labelOf, refusalOf } from '../../document/reading.js';
+import { labelOf, refusalOf } from '../../document/reading.js';
 import { flawedAmong } from '../../store/queries/documents.js';
-import type { Content } from '../../store/write/staging.js';
 import type { Offer, Transaction } from '../../store/write/transaction.js';
+import { keepingClaim } from '../claims/keeping.js';
+import { KindChecks } from '../kinds/checks.js';
+import type { Caller } from './caller.js';
+import { readHeader } from './headers.js';
+import type { WriteContext } from './operation.js';
 
 const MAX_WARNINGS = 100;
 
@@ -15,29 +18,67 @@ const MAX_WARNINGS = 100;
  * - `patch`: a caller who changes a part of one, and answers only for what that makes worse.
  * - `outside`: a folder or a branch, whose files must not be lost, so they are stored with warnings.
  * - `store`: this store, where they have been admitted before.
+ * - `relink`: this store, with their links changed. They may be malformed still, but not in breach of a kind anew.
  */
-export type ContentSource = 'author' | 'patch' | 'outside' | 'store';
+export type ContentSource = 'author' | 'patch' | 'outside' | 'store' | 'relink';
 
-export interface Admission {
+/** One request of a write. */
+export interface Step {
   source: ContentSource;
   /** Refuse a document that has no type. */
   strict?: boolean;
+  /** It is a claim command or a sync. Any other write keeps the claim that a head has. */
+  setsClaims?: boolean;
+  /** Its place in an atomic batch. */
+  index?: number;
   warn(warning: Warning): void;
 }
 
 /**
- * The one check of what a write stores. It runs after the write's handler, on the final bytes, and inside its
- * transaction, so a refusal takes the whole write back.
+ * The one check of what a write stores. It runs on the final bytes, and inside the write's transaction, so a refusal
+ * takes the whole write back.
  */
-export async function admit(transaction: Transaction, admission: Admission): Promise<void> {
-  const documents = transaction.takeOffers().filter(({ key }) => isDocumentKey(key));
-  if (admission.source === 'outside') await warnAbout(transaction, documents, admission);
-  else if (admission.source !== 'store')
-    for (const document of documents) await check(transaction, document, admission);
+export class Admission {
+  private readonly kinds: KindChecks;
+
+  /** With no caller, the write is a sync, which is trusted. */
+  constructor(
+    private readonly context: Pick<WriteContext, 'transaction' | 'staging'>,
+    caller?: Caller,
+  ) {
+    this.kinds = new KindChecks(context.transaction, caller);
+  }
+
+  /** Runs a request's handler, and checks what that has put. */
+  async step<Receipt>(step: Step, handler: () => Promise<Receipt>): Promise<Receipt> {
+    const { transaction } = this.context;
+    const outer = transaction.amend;
+    transaction.amend = async (key, content, predecessor) => {
+      await this.kinds.beforePut(key);
+      return step.setsClaims ? content : keepingClaim(this.context, { key, content, predecessor }, step.warn);
+    };
+    const receipt = await handler().finally(() => {
+      transaction.amend = outer;
+    });
+    const documents = transaction.takeOffers().filter(({ key }) => isDocumentKey(key));
+    if (step.source === 'outside') await warnAbout(transaction, documents, step);
+    else if (step.source === 'author' || step.source === 'patch')
+      for (const document of documents) await check(transaction, document, step);
+    await this.kinds.afterStep(documents, step);
+    return receipt;
+  }
+
+  /** Checks kinds, once all the requests of the write have run. Returns what to add to its receipt. */
+  finish(warn: Step['warn']): Promise<{ made_invalid?: number }> {
+    return this.kinds.finish(warn);
+  }
 }
 
-async function check(transaction: Transaction, { key, content, replaces }: Offer, admission: Admission): Promise<void> {
-  const { source, strict, warn } = admission;
+async function check(
+  transaction: Transaction,
+  { key, content, replaces }: Offer,
+  { source, strict, warn }: Step,
+): Promise<void> {
   const { fields, fault } = await readHeader(transaction, content);
   const isUntyped = labelOf(fields, 'type') === null && !isFolderPage(idOf(key));
   if (!fault && !isUntyped) return;
@@ -54,23 +95,8 @@ async function check(transaction: Transaction, { key, content, replaces }: Offer
   warn({ code: 'UNTYPED', message });
 }
 
-/** With the fault of the body too, where that has been read. */
-async function readHeader(transaction: Transaction, content: Content): Promise<HeaderReading> {
-  content.reading ??= {};
-  content.reading.header ??= new DocumentText(await transaction.bytes(content)).readHeader();
-  const { header, body } = content.reading;
-  return { fields: header.fields, fault: header.fault ?? body?.fault };
-}
-
-/** The fields of a document that a caller wrote. It throws where the document is malformed. */
-export async function readableFields(transaction: Transaction, content: Content): Promise<Fields> {
-  const { fields, fault } = await readHeader(transaction, content);
-  if (fault) throw refusalOf(fault);
-  return fields;
-}
-
 /** There may be very many, so they are parsed in bulk on their way into the indexes, which are then asked. */
-async function warnAbout(transaction: Transaction, documents: readonly Offer[], { warn }: Admission): Promise<void> {
+async function warnAbout(transaction: Transaction, documents: readonly Offer[], { warn }: Step): Promise<void> {
   const ids = documents.filter(({ isChange }) => isChange).map(({ key }) => idOf(key));
   const flawed = await flawedAmong(transaction, ids);
   const malformed = flawed.flatMap(({ key, problem }) => (problem === null ? [] : malformedWarning(key, problem)));

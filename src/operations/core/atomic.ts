@@ -43,7 +43,7 @@ function parseMember(table: Table, given: unknown): OperationRequest {
   const { operation, name } = request;
   if (operation.kind === 'task' || operation.localOnly || (operation.kind === 'write' && !operation.params.shared))
     throw usage(`${name} cannot be part of an atomic batch`);
-  const stray = ['request_id', 'shared', 'dry_run'].find((field) => request.input[field]);
+  const stray = ['request_id', 'shared', 'local', 'dry_run'].find((field) => request.input[field]);
   if (stray) throw usage(`${stray} cannot be given to one request of an atomic batch`);
   return request;
 }
@@ -88,7 +88,7 @@ async function runMembers(
       if (operation.kind === 'read')
         outcome.result = await clock.run('read', () => operation.run(member.input, { snapshot, caller, warn, attach }));
       else if (operation.kind === 'write' && writing)
-        outcome.result = await clock.run('write', () => runWrite(operation, member, { ...writing, warn }));
+        outcome.result = await clock.run('write', () => runWrite(operation, member, { ...writing, warn }, index));
       const { result, warnings, retargeted } = await withContent(outcome);
       if (operation.kind === 'read') readBytes += Buffer.byteLength(JSON.stringify(result));
       if (readBytes > MAX_READ_BYTES) throw tooMuchRead();

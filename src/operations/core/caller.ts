@@ -13,6 +13,14 @@ export interface Credentials {
   needsToken?: boolean;
   /** Set for the edits in a working folder, which are trusted, and are recorded under its owner's name. */
   folderOwner?: string;
+  /** A claim under which all the caller's writes are made. */
+  held?: HeldClaim;
+}
+
+export interface HeldClaim {
+  claim: string;
+  /** It was taken with `--local`. */
+  isLocal: boolean;
 }
 
 export function credentialsOf(actor: string | undefined, token: string | undefined): Credentials {

@@ -12,17 +12,19 @@ import type { Cancellation } from '../../base/waiting.js';
 import type { GitHost } from '../../git/runner.js';
 import { sharedWrite } from '../../git/shared-write.js';
 import type { Diff, Origin, Outcome, Trace } from '../../protocol/envelope.js';
+import { readSettings } from '../../store/queries/settings.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import type { Store } from '../../store/store.js';
 import type { Staging } from '../../store/write/staging.js';
 import type { Authorship, Transaction } from '../../store/write/transaction.js';
-import { admit } from './admission.js';
+import { Admission } from './admission.js';
 import { actorName, authenticate, type Caller, type Credentials, hideOtherKeys } from './caller.js';
 import type { ReadContext, ReadOperation, TaskContext, TaskOperation, WriteOperation } from './operation.js';
 import { firstOutcome, recordOf, remember, replayed } from './replay.js';
 import {
   authorise,
   checkServable,
+  concernsClaim,
   hasArrivingInputs,
   keysOf,
   onlyLocal,
@@ -89,12 +91,22 @@ export class Call {
       if (operation.kind === 'read') return await this.read(operation);
       if (operation.kind === 'task') return await this.task(operation);
       if (input.dry_run) return await this.dryRun(operation);
-      return await (input.shared ? this.sharedWrite(operation) : this.write(operation));
+      const isShared = input.shared === true || (concernsClaim(this.request) && (await this.mayBeShared()));
+      return await (isShared ? this.sharedWrite(operation) : this.write(operation));
     } catch (error) {
       throw await this.explained(error);
     } finally {
       if (this.staged) await this.staged.dispose();
     }
+  }
+
+  /** Whether a write that concerns a claim is for all the clones of this bundle. */
+  async mayBeShared(): Promise<boolean> {
+    const { operation, input } = this.request;
+    if (!this.host.git || input.local || !('shared' in operation.params)) return false;
+    return this.host.store.read(
+      async (snapshot) => snapshot.state.shared !== 0 && (await readSettings(snapshot)).mode === 'shared',
+    );
   }
 
   private get staging(): Staging {
@@ -143,7 +155,8 @@ export class Call {
     });
   }
 
-  private async write(operation: WriteOperation): Promise<Outcome> {
+  /** `check` may still refuse the write, once it has run. */
+  private async write(operation: WriteOperation, check?: (transaction: Transaction) => void): Promise<Outcome> {
     const { store } = this.host;
     const givenId = requestIdOf(this.request);
     // Where a commit's reply can be lost, every write needs an id under which it can be repeated.
@@ -154,6 +167,7 @@ export class Call {
       const first = record && givenId !== undefined ? await firstOutcome(transaction, record) : undefined;
       if (first) return replayed(first);
       const outcome = await this.apply(operation, transaction, caller);
+      check?.(transaction);
       if (record) remember(transaction, record, outcome, operation.secret);
       return outcome;
     };
@@ -179,10 +193,11 @@ export class Call {
     // Warnings about the documents that arrive with the fetch are not this write's news.
     const news: Warning[] = [];
     const warn = (warning: Warning) => {
-      if (!['MALFORMED', 'UNTYPED', 'MORE_WARNINGS'].includes(warning.code)) news.push(warning);
+      if (!['MALFORMED', 'UNTYPED', 'INVALID', 'MORE_WARNINGS'].includes(warning.code)) news.push(warning);
     };
     const { outcome, isRepeat } = await sharedWrite(this.taskContext(await this.identify(), [], warn), {
       requestId,
+      runLocally: concernsClaim(this.request) ? (check) => this.write(operation, check) : undefined,
       run: async (transaction) => {
         const caller = await this.authorisedCaller(transaction);
         const request = recordOf(caller, requestId, this.request);
@@ -194,7 +209,7 @@ export class Call {
           kind: 'write',
           request,
           authorship: this.authorship(caller),
-          outcome: await this.apply(operation, transaction, caller),
+          outcome: await this.apply(operation, transaction, caller, 'shared'),
         };
       },
     });
@@ -204,14 +219,22 @@ export class Call {
   }
 
   /** The write itself: its handler, the admission step, and its revision. */
-  private async apply(operation: WriteOperation, transaction: Transaction, caller: Caller) {
+  private async apply(
+    operation: WriteOperation,
+    transaction: Transaction,
+    caller: Caller,
+    scope: 'local' | 'shared' = 'local',
+  ) {
     const prev_revision = transaction.state.revision;
     // This may be a second try, after a shared commit failed, so the warnings of the first are dropped.
     this.warnings.length = 0;
-    const context = { transaction, caller, staging: this.staging, warn: this.warn, cancellation: this.cancellation };
-    const result = await runWrite(operation, this.request, context).catch((error: unknown) => {
+    const { staging, warn, cancellation } = this;
+    const admission = new Admission({ transaction, staging }, caller);
+    const context = { transaction, caller, staging, admission, warn, cancellation };
+    const own = await runWrite(operation, this.request, context).catch((error: unknown) => {
       throw hideOtherKeys(caller, error);
     });
+    const result = { ...own, ...(await admission.finish(warn)), ...(concernsClaim(this.request) && { scope }) };
     const diff = await transaction.seal(this.authorship(caller));
     return {
       result: this.receipt(result),
@@ -239,7 +262,9 @@ export class Call {
     const { store, timeoutMs, git = NO_GIT, progress = () => undefined } = this.host;
     const own = this.authorship(caller);
     const seal: TaskContext['seal'] = async (transaction, options = {}) => {
-      await admit(transaction, { source: 'outside', warn: options.warn ?? warn });
+      const admission = new Admission({ transaction, staging: this.staging });
+      await admission.step({ source: 'outside', warn: options.warn ?? warn }, () => Promise.resolve());
+      await admission.finish(options.warn ?? warn);
       diffs.push(await transaction.seal(options.authorship ?? own));
     };
     return { store, timeoutMs, git, progress, staging: this.staging, caller, actor: own.actor, seal, warn };

@@ -6,10 +6,10 @@ import type { Outcome } from '../../protocol/envelope.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import type { Staging } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
-import type { ContentSource } from './admission.js';
+import type { Admission, ContentSource } from './admission.js';
 import type { Staged } from './byte-params.js';
 import type { Caller } from './caller.js';
-import { flag, type Params, type Parsed, requestId } from './params.js';
+import { claimText, flag, type Params, type Parsed, requestId } from './params.js';
 
 interface Context {
   caller: Caller;
@@ -27,6 +27,7 @@ export interface ReadContext extends Context {
 export interface WriteContext extends Context {
   transaction: Transaction;
   staging: Staging;
+  admission: Admission;
 }
 
 /** A task runs its own transactions. */
@@ -60,6 +61,8 @@ interface Definition<Spec extends Params, Receipt, RunContext> extends Descripti
 interface WriteDefinition<Spec extends Params, Receipt, Prepared> extends Description<Spec> {
   /** Where the documents that it stores come from, which decides how they are admitted. By default `author`. */
   source?(input: Parsed<NoInfer<Spec>>): ContentSource;
+  /** It is one of the claim commands. */
+  setsClaims?: true;
   /** Work that needs no store, such as parsing, and so is done before the write lock is taken. */
   prepare?(input: Staged<Parsed<NoInfer<Spec>>>, staging: Staging): Promise<Prepared>;
   /** Where this very call changes nothing, the read that stands in for it, so that it takes no write lock. */
@@ -90,12 +93,24 @@ export function defineUnsharedWrite<Spec extends Params, Receipt extends object,
 
 const shared = flag('Compare-and-swap across all clones: the write lands on the shared branch and here, or nowhere');
 
-/** Runs in one transaction, and changes only objects. It gets the inputs `request_id` and `shared`. */
+const local = flag('Keep a claim, or a write under one, on this clone until its next sync');
+
+export const fence = claimText('Write only while this claim stands; the CLI takes SHEAF_CLAIM by default');
+
+/** Runs in one transaction, and changes only objects. It gets the inputs `request_id`, `shared`, `claim` and `local`. */
 export function defineWrite<Spec extends Params, Receipt extends object, Prepared = undefined>(
   definition: WriteDefinition<Spec, Receipt, Prepared>,
 ) {
   const write = defineUnsharedWrite(definition);
-  return { ...write, params: { ...write.params, shared } };
+  return { ...write, params: { ...write.params, shared, claim: fence, local } };
+}
+
+/** A write that changes a document's claim. */
+export function defineClaimWrite<Spec extends Params, Receipt extends object>(
+  definition: WriteDefinition<Spec, Receipt, undefined>,
+) {
+  const write = defineUnsharedWrite({ ...definition, source: () => 'patch' as const, setsClaims: true as const });
+  return { ...write, params: { ...write.params, shared, local } };
 }
 
 /** Opens its own snapshots and transactions, as `sync` and `gc` must. */

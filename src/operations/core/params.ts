@@ -188,3 +188,10 @@ export function atMostOne<Name extends string>(
     throw usage(`${given.map((name) => `--${name.replaceAll('_', '-')}`).join(' and ')} cannot be used together`);
   return given[0];
 }
+
+export const claimText = (about: string) =>
+  parsedLine(about, (value, name) => {
+    // An empty one, as from a variable that is not set, must not pass for a write with no claim.
+    if (value === '' || value.length > 100) throw invalid(name, 'a claim, as claim take gave it');
+    return value;
+  });

@@ -6,7 +6,8 @@ import { reconcileContent } from '../../store/reconciling.js';
 import type { ContentReference, Head } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
-import { readableFields } from './admission.js';
+import { differOnlyInClaim } from '../claims/keeping.js';
+import { readableFields } from './headers.js';
 import type { WriteContext } from './operation.js';
 import { flag, integer, type Parsed, version } from './params.js';
 
@@ -43,6 +44,15 @@ export function staleHead(key: string, expected: string | null, actual: string |
   );
 }
 
+async function meetsVersion(
+  transaction: Transaction,
+  head: Head | undefined,
+  expected: string | undefined,
+): Promise<boolean> {
+  if (expected === undefined || expected === head?.version) return true;
+  return head !== undefined && transaction.isUnderClaim && differOnlyInClaim(transaction, head, expected);
+}
+
 /** The compare of compare-and-swap, for every write. */
 export async function checkExpectations(
   transaction: Transaction,
@@ -52,9 +62,9 @@ export async function checkExpectations(
 ): Promise<void> {
   const { expected_version: expected, expected_revision } = wanted;
   const actual = head?.version ?? null;
-  const versionHolds = expected === undefined || expected === actual;
+  const versionHolds = await meetsVersion(transaction, head, expected);
   if (expected_revision === undefined) {
-    if (!versionHolds) throw staleHead(key, expected, actual);
+    if (!versionHolds) throw staleHead(key, expected ?? null, actual);
     return;
   }
   const actual_revision = head?.revision ?? (await changeAt(transaction, key))?.revision ?? null;

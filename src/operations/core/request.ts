@@ -2,11 +2,11 @@ import { SheafError, usage } from '../../base/errors.js';
 import { nearest } from '../../base/suggest.js';
 import { type Fields, isFields } from '../../document/header/fields.js';
 import type { Staging } from '../../store/write/staging.js';
-import { admit } from './admission.js';
+import { claimedHead } from '../claims/standing.js';
 import type { Arriving } from './byte-params.js';
-import { type Caller, inScope, outOfScope, requireRole } from './caller.js';
-import type { Operation, WriteContext, WriteOperation } from './operation.js';
-import { type Form, invalid, parseInput } from './params.js';
+import { type Caller, type HeldClaim, inScope, outOfScope, requireRole } from './caller.js';
+import { fence, type Operation, type WriteContext, type WriteOperation } from './operation.js';
+import { atMostOne, type Form, invalid, parseInput } from './params.js';
 
 const ARRIVING: readonly Form[] = ['bytes', 'files', 'requests'];
 
@@ -37,6 +37,7 @@ export function parseRequest(
   const operation = findOperation(table, name);
   if (!isFields(given)) throw usage('the request must be an object');
   const input = parseInput(operation.params, withoutNulls(operation, given));
+  atMostOne(input, 'shared', 'local');
   operation.check?.(input);
   const asRead = operation.kind === 'write' ? operation.asRead?.(given) : undefined;
   return { name, operation: asRead ?? operation, input };
@@ -89,16 +90,44 @@ export async function stageRequest(request: OperationRequest, staging: Staging):
   return { ...request, input, prepared };
 }
 
-/** Runs the handler of a write, and then the admission step over what it has put. Returns its receipt. */
+/** Runs one request of a write, under its claim and through the admission step. Returns its receipt. */
 export async function runWrite(
   operation: WriteOperation,
   { input, prepared }: OperationRequest,
   context: WriteContext,
+  index?: number,
 ): Promise<object> {
-  const receipt = await operation.run(input, context, prepared);
-  const source = operation.source?.(input) ?? 'author';
-  await admit(context.transaction, { source, strict: input.strict === true, warn: context.warn });
-  return receipt;
+  const { transaction, caller, admission, warn } = context;
+  const { setsClaims } = operation;
+  if (typeof input.claim === 'string' && !setsClaims) {
+    await claimedHead(transaction, caller, input.claim);
+    transaction.isUnderClaim = true;
+  }
+  const step = {
+    source: operation.source?.(input) ?? 'author',
+    strict: input.strict === true,
+    setsClaims,
+    index,
+    warn,
+  };
+  return admission.step(step, () => operation.run(input, context, prepared));
+}
+
+/** Whether a request takes, changes or rests on a claim. In a shared bundle it is then for all clones, unless it is `local`. */
+export function concernsClaim({ operation, input }: OperationRequest): boolean {
+  if (operation.kind !== 'write') return false;
+  const members = Array.isArray(input.requests) ? (input.requests as OperationRequest[]) : [];
+  return operation.setsClaims === true || input.claim !== undefined || members.some(concernsClaim);
+}
+
+/** The input with a claim that the caller holds throughout, as in `SHEAF_CLAIM`, where the operation can be fenced by one. */
+export function underClaim(operation: Operation, given: unknown, held: HeldClaim | undefined): unknown {
+  if (!held || !isFields(given) || operation.params.claim !== fence) return given;
+  return {
+    ...(held.isLocal && 'local' in operation.params && !given.shared && { local: true }),
+    ...given,
+    claim: given.claim ?? held.claim,
+  };
 }
 
 export function requestIdOf({ input }: Pick<OperationRequest, 'input'>): string | undefined {

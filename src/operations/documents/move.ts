@@ -45,7 +45,7 @@ export const docMove = defineWrite({
   role: 'writer',
   destructive: true,
   params: { id: required(id("The document's id")), new_id: required(id('Its new id')), ...EXPECTATIONS },
-  source: () => 'store',
+  source: () => 'relink',
   async run(input, context) {
     return {
       doc: 'moved' as const,
@@ -86,7 +86,7 @@ export const move = defineWrite({
     to: required(parsedLine('Its new name, or the folder/ that it goes into', parsePlace)),
     ...EXPECTATIONS,
   },
-  source: () => 'store',
+  source: () => 'relink',
   async run(input, context): Promise<MoveReceipt> {
     const { transaction, caller } = context;
     const { from, to } = input;

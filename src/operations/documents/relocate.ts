@@ -1,8 +1,10 @@
 import { isUtf8 } from 'node:buffer';
 import { hasCode, SheafError } from '../../base/errors.js';
+import type { Fields } from '../../document/header/fields.js';
 import { compareText } from '../../document/header/ordering.js';
 import { bodyOf } from '../../document/header/sections.js';
 import { foldersOf, idOf, isDocumentKey, nameOf, parseKey } from '../../document/keys.js';
+import { MEMBER } from '../../document/kinds/kind.js';
 import { Relinker } from '../../document/links/relink.js';
 import { type Relocation, withArrivals } from '../../document/links/relocation.js';
 import { LinkResolver } from '../../document/links/resolver.js';
@@ -10,6 +12,7 @@ import { DOCUMENT_TYPE } from '../../document/media-type.js';
 import { bodyReading } from '../../document/reading.js';
 import { decodeDocument, guessText, MAX_DOCUMENT_BYTES } from '../../document/text.js';
 import { linkResolver, storedKeys } from '../../store/queries/keys.js';
+import { kindsOf } from '../../store/queries/kinds.js';
 import { linksThatMayReach, soughtBy } from '../../store/queries/links.js';
 import type { Head } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
@@ -81,7 +84,9 @@ async function planRelinking(
   const { from, isFolder } = relocation;
   const remaining = storedKeys(transaction, scope, isFolder ? { folder: from } : { key: from });
   const after = new LinkResolver(withArrivals(remaining, newKeys));
-  const relinker = new Relinker(relocation, linkResolver(transaction, scope), after);
+  const kinds = await kindsOf(transaction);
+  const isRef = (header: Fields, field: string) => (kinds.governing(header)?.refs.get(field) ?? MEMBER) !== MEMBER;
+  const relinker = new Relinker(relocation, linkResolver(transaction, scope), after, isRef);
   // A new key can also draw links to itself that reached another of its name.
   const keys = [...heads.map(({ key }) => key), ...newKeys];
   const candidates = await linksThatMayReach(transaction, [...keys, ...new Set(keys.flatMap(foldersOf))], scope);

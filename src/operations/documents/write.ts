@@ -18,7 +18,7 @@ import { DocumentText, type HeaderReading } from '../../document/reading.js';
 import { decodeDocument, DOCUMENT_LIMIT } from '../../document/text.js';
 import type { Head } from '../../store/snapshot.js';
 import type { Content, Staging } from '../../store/write/staging.js';
-import { readableFields } from '../core/admission.js';
+import { fieldsOfHead, readableFields } from '../core/headers.js';
 import { notFound } from '../core/lookup.js';
 import { defineWrite, type WriteContext } from '../core/operation.js';
 import { flag, id, list, map, type Parsed, required, text } from '../core/params.js';
@@ -31,10 +31,11 @@ import {
   force,
   MERGING,
 } from '../core/preconditions.js';
+import { typedByKind } from '../kinds/typed-set.js';
 
 export const strict = flag('Refuse a document that has no type, rather than warn');
 
-const FIELDS = {
+export const FIELDS = {
   id: required(id("The document's id: its key without .md")),
   type: text('The type field'),
   title: text('The title field'),
@@ -56,7 +57,14 @@ function asStored(name: string, value: Value): Value {
   return ['type', 'title', 'description'].includes(name) && typeof value !== 'object' ? textOf(value) : value;
 }
 
-function assignments({ type, title, description, tag, set, set_json }: Parsed<typeof FIELDS>): [string, Value][] {
+export function assignmentsOf({
+  type,
+  title,
+  description,
+  tag,
+  set,
+  set_json,
+}: Partial<Parsed<typeof FIELDS>>): [string, Value][] {
   const named = Object.entries({ type, title, description, tags: tag && [...new Set(tag)] }).flatMap(
     ([name, value]): [string, Value][] => (value === undefined ? [] : [[name, value]]),
   );
@@ -64,7 +72,7 @@ function assignments({ type, title, description, tag, set, set_json }: Parsed<ty
   return all.map(([name, value]) => [name, asStored(name, value)]);
 }
 
-function checkBody(key: string, body: string | undefined): void {
+export function checkBody(key: string, body: string | undefined): void {
   if (body === undefined || !startsWithFrontmatter(body)) return;
   throw usage('the body starts with frontmatter of its own; store a whole document with promote', {
     help: ['promote', '-', '--doc-key', operand(key)],
@@ -110,6 +118,11 @@ function refuseToDropFields(key: string, old: HeaderReading, fields: Fields, nam
   });
 }
 
+function composed(input: Parsed<typeof FIELDS>): string {
+  const defaults: Assignment[] = isFolderPage(idOf(input.id)) ? [] : [['type', 'Note']];
+  return composeDocument([...defaults, ...assignmentsOf(input)], input.body ?? '');
+}
+
 export const docWrite = defineWrite({
   summary: 'Create a document from fields and a body, or replace one',
   role: 'writer',
@@ -117,17 +130,19 @@ export const docWrite = defineWrite({
   params: { ...FIELDS, ...MERGING, force },
   check: checkMerge,
   async prepare(input, staging) {
-    const { body = '', merge } = input;
-    checkBody(input.id, body);
-    const defaults: Assignment[] = isFolderPage(idOf(input.id)) ? [] : [['type', 'Note']];
-    const content = await stageText(staging, composeDocument([...defaults, ...assignments(input)], body));
-    await staging.readAhead(content, { withBody: !merge });
+    checkBody(input.id, input.body);
+    const content = await stageText(staging, composed(input));
+    await staging.readAhead(content, { withBody: !input.merge });
     return content;
   },
-  async run(input, context, content) {
-    const { transaction } = context;
+  async run(input, context, prepared) {
+    const { transaction, staging } = context;
     const { id: key, body = '', force } = input;
-    const fields = await readableFields(transaction, content);
+    const fields = await readableFields(transaction, prepared);
+    const typed = await typedByKind(transaction, input.set, () => fields);
+    const content = typed.changes
+      ? await stageText(staging, typed.finish(composed({ ...input, set: typed.set })))
+      : prepared;
     const head = await transaction.head(key);
     checkMayReplace(key, head, input);
     const edited = await editedContent(context, key, head, input, async (start) => {
@@ -136,7 +151,7 @@ export const docWrite = defineWrite({
       const old = new DocumentText(await transaction.bytes(start));
       const header = old.readHeader();
       if (guardsBody && (old.body !== '' || header.fault)) throw emptyInput(key);
-      const namesType = assignments(input).some(([name]) => name === 'type');
+      const namesType = assignmentsOf(input).some(([name]) => name === 'type');
       if (!force) refuseToDropFields(key, header, fields, namesType);
       return content;
     });
@@ -167,8 +182,14 @@ export const docUpdate = defineWrite({
     const { transaction, caller } = context;
     const { id: key, body, append } = input;
     checkBody(key, body);
-    const fields = [...assignments(input), ...(input.unset ?? []).map((name) => [name, undefined] as const)];
     const head = await transaction.head(key);
+    const typed = await typedByKind(transaction, input.set, () =>
+      input.type === undefined && head ? fieldsOfHead(transaction, head) : { type: input.type ?? null },
+    );
+    const fields = [
+      ...assignmentsOf({ ...input, set: typed.set }),
+      ...(input.unset ?? []).map((name) => [name, undefined] as const),
+    ];
     const edited = await editedContent(context, key, head, input, async (start) => {
       if (!start) throw await notFound(transaction, caller, key);
       const old = decodeDocument(await transaction.bytes(start));
@@ -180,7 +201,7 @@ export const docUpdate = defineWrite({
         body,
         append,
       });
-      const content = await stageText(context.staging, patched.text, patched.fields);
+      const content = await stageText(context.staging, typed.finish(patched.text), patched.fields);
       return body === undefined && append === undefined ? { ...content, sameBodyAs: start.version } : content;
     });
     return { doc: 'updated' as const, ...(await storeDocument(context, key, head, edited)) };

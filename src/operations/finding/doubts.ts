@@ -6,6 +6,8 @@ import { groupsByField, tagCounts } from '../../store/queries/groups.js';
 import { fieldNames, HEAD_FIELDS, isHeadField } from '../../store/queries/values.js';
 import type { ReadContext } from '../core/operation.js';
 
+type Asking = Pick<ReadContext, 'snapshot' | 'caller' | 'warn'>;
+
 /** Finds the known name that is most like a typed one, whatever the letter case of either, and also inside `[[ ]]`. */
 function suggestion(typed: string, known: readonly string[]): string {
   const spellings = new Map(known.map((name) => [name.toLowerCase().replace(/^\[\[(.*)\]\]$/, '$1'), name]));
@@ -13,11 +15,11 @@ function suggestion(typed: string, known: readonly string[]): string {
   return guess === undefined ? '' : `; did you mean ${spellings.get(guess)}?`;
 }
 
-async function isKnownField({ snapshot, caller }: ReadContext, name: string): Promise<boolean> {
+async function isKnownField({ snapshot, caller }: Asking, name: string): Promise<boolean> {
   return name === 'title' || isHeadField(name) || anyPasses(snapshot, { name, test: 'any', values: [] }, caller.scope);
 }
 
-async function warnOfField(context: ReadContext, name: string): Promise<void> {
+async function warnOfField(context: Asking, name: string): Promise<void> {
   if (await isKnownField(context, name)) return;
   const { snapshot, caller, warn } = context;
   const known = [...(await fieldNames(snapshot, caller.scope)), ...HEAD_FIELDS];
@@ -27,7 +29,7 @@ async function warnOfField(context: ReadContext, name: string): Promise<void> {
 const KIND_NAMES = { number: 'a number', date: 'a date', text: 'text' };
 
 /** A bound is compared only with values of its own kind, so `due<today` passes no date. */
-async function warnOfBound({ snapshot, caller, warn }: ReadContext, { name, values }: Filter): Promise<void> {
+async function warnOfBound({ snapshot, caller, warn }: Asking, { name, values }: Filter): Promise<void> {
   for (const test of ['<', '>='] as const) if (await anyPasses(snapshot, { name, test, values }, caller.scope)) return;
   const [bound = ''] = values;
   const kind = KIND_NAMES[kindOf(values.at(-1) ?? '')];
@@ -35,9 +37,10 @@ async function warnOfBound({ snapshot, caller, warn }: ReadContext, { name, valu
   warn({ code: 'INCOMPARABLE_BOUND', message: `${bound} is ${kind}, and no value of ${name} is${advice}` });
 }
 
-async function warnOfFilter(context: ReadContext, filter: Filter): Promise<void> {
+async function warnOfFilter(context: Asking, filter: Filter): Promise<void> {
   const { snapshot, caller, warn } = context;
   const { name, test, values } = filter;
+  if (test === 'ready') return;
   const isLabel = test === 'tag' || (test === '=' && (name === 'type' || name === 'tags'));
   if (isComparison(test) && (await isKnownField(context, name))) return warnOfBound(context, filter);
   if (!isLabel) return warnOfField(context, name);
@@ -58,7 +61,7 @@ async function warnOfFilter(context: ReadContext, filter: Filter): Promise<void>
  * and of a bound that no value compares with. Where there are filters it gives the number of malformed documents, which they may have passed over.
  */
 export async function doubtsAbout(
-  context: ReadContext,
+  context: Asking,
   { filters, prefixes }: Selection,
   { isEmpty, ordering = [] }: { isEmpty: boolean; ordering?: readonly string[] },
 ): Promise<{ unreadable?: number }> {

@@ -2,16 +2,21 @@ import { usage } from '../../base/errors.js';
 import { bareTag } from '../../document/header/tags.js';
 import { type Filter, isComparison, type Selection } from '../../store/queries/filters.js';
 import type { Caller } from '../core/caller.js';
-import { line, list, type Parsed, prefix } from '../core/params.js';
+import { flag, line, list, type Parsed, prefix } from '../core/params.js';
 
 const MAX_FILTERS = 64;
 const MAX_VALUES = 200;
 
-export const FILTERS = {
+export const WORK_FILTERS = {
   prefix: prefix('Only ids that start with this text'),
   type: line('Only documents of this type'),
   tag: list('Only documents with this tag, or one nested in it, in the header or the prose'),
   where: list('A condition on a field: k=a,b for any of the values, k!=a, k~text, k<v, k<=v, k>v, k>=v, k or !k'),
+};
+
+export const FILTERS = {
+  ...WORK_FILTERS,
+  ready: flag("Only work that can be claimed: open by its kind's workflow, unclaimed, and with every blocker done"),
 };
 
 const CONDITION = /^([^!<>=~]*[^\s!<>=~]) *(!=|!~|<=|>=|<|>|=|~) *(.*)$/s;
@@ -66,6 +71,7 @@ export function selectionOf(input: Parsed<typeof FILTERS>, { scope }: Caller): S
     ...(type === undefined ? [] : [{ name: 'type', test: '=' as const, values: [type] }]),
     ...tag.map((value) => ({ name: 'tags', test: 'tag' as const, values: [bareTag(value)] })),
     ...where.map(parseWhere),
+    ...(input.ready ? [{ name: '', test: 'ready' as const, values: [scope] }] : []),
   ];
   return { filters, prefixes: [prefix, scope] };
 }

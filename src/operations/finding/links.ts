@@ -47,7 +47,7 @@ export const linkAdd = defineWrite({
     text: line("The link's text; by default the target's id"),
     ...EXPECTATIONS,
   },
-  source: () => 'store',
+  source: () => 'relink',
   async run(input, context) {
     const { transaction, caller, warn } = context;
     const { from, to } = input;

@@ -4,6 +4,7 @@ import type { Fields, Value } from '../../document/header/fields.js';
 import { countSelected, type DocumentRow, documentRows, selectedIds } from '../../store/queries/documents.js';
 import type { Selection } from '../../store/queries/filters.js';
 import type { SortKey } from '../../store/queries/sorting.js';
+import { countReady, readyDocuments } from '../../store/queries/work.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { defineRead } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
@@ -48,7 +49,7 @@ interface Page {
   total?: number;
 }
 
-function sortKeysOf({ sort, desc = false }: Input): SortKey[] {
+export function sortKeysOf({ sort, desc = false }: Pick<Input, 'sort' | 'desc'>): SortKey[] {
   const keys = namesIn(sort === undefined ? [] : [sort]).map((typed) => ({
     name: typed.replace(/^-/, ''),
     descending: typed.startsWith('-') !== desc,
@@ -64,6 +65,7 @@ export const listDocuments = defineRead({
   scans: true,
   check(input) {
     for (const other of ['fields', 'sort', 'desc'] as const) atMostOne(input, 'group_by', other);
+    if (input.sort === undefined) atMostOne(input, 'ready', 'desc');
   },
   async run(input, context): Promise<ListReceipt> {
     const { snapshot, caller } = context;
@@ -75,8 +77,9 @@ export const listDocuments = defineRead({
     }
     const names = namesIn(input.fields);
     const keys = sortKeysOf(input);
+    const unsorted = input.ready ? pageOfWork : pageById;
     const page: Page = await (keys.length === 0
-      ? pageById(snapshot, selection, input)
+      ? unsorted(snapshot, selection, input)
       : pageByKeys(snapshot, selection, input, keys));
     const { rows: ids, next_cursor, total } = page;
     const isWhole = next_cursor === undefined && input.cursor === undefined;
@@ -109,4 +112,16 @@ async function pageById(snapshot: Snapshot, selection: Selection, input: Input) 
   const size = pageSize(input);
   const { ids, count } = await selectedIds(snapshot, selection, { after, descending: input.desc, limit: size + 1 });
   return { ...cutPage(ids, size, (id) => [id]), total: count };
+}
+
+/** In the order in which `claim take` would take them. */
+async function pageOfWork(snapshot: Snapshot, selection: Selection, input: Input): Promise<Page> {
+  const after = input.cursor === undefined ? undefined : placeOf<[string, string]>(input, '', '');
+  const size = pageSize(input);
+  const { rows, next_cursor } = cutPage(
+    await readyDocuments(snapshot, selection, { after, limit: size + 1 }),
+    size,
+    ({ place, id }) => [place, id],
+  );
+  return { rows: rows.map(({ id }) => id), next_cursor, total: await countReady(snapshot, selection) };
 }

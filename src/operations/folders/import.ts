@@ -83,12 +83,10 @@ export const importFiles = defineWrite({
       warn({ code: 'NO_EXPORT', message: 'nothing was deleted, since these files were not exported from here' });
     await transaction.preload(changes.map(({ key }) => key));
     const due = await dueChanges(context, changes, { force: input.force === true, isExport });
-    await keepAside(
-      transaction,
-      due.filter(({ decision }) => decision.merged),
-    );
     const counts = emptyCounts();
-    for (const { key, decision } of due) await carryOut(transaction, key, decision, counts);
+    const changed = [];
+    for (const change of due) if (!(await carryOut(transaction, change, change.decision, counts))) changed.push(change);
+    await keepAside(transaction, changed);
     const unchanged = input.files.length - counts.added - counts.updated - counts.merged;
     const revision = transaction.changes.length > 0 ? transaction.revision : transaction.state.revision;
     return { ...counts, unchanged, revision, dry_run: input.dry_run };

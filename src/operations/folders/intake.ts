@@ -67,18 +67,22 @@ export function emptyCounts() {
   return { added: 0, updated: 0, deleted: 0, merged: 0 };
 }
 
-/** Carries out a decision to store, and counts it. */
+/** Carries out a decision to store, and counts it. False where the head is then not what the file holds. */
 export async function carryOut(
   transaction: Transaction,
-  key: string,
+  { key, content: own }: FileChange,
   { content, merged }: Extract<Decision, { verdict: 'store' }>,
   counts: ReturnType<typeof emptyCounts>,
-): Promise<void> {
+): Promise<boolean> {
   const head = await transaction.head(key);
-  if (content) await transaction.put(key, content, head?.content_type ?? defaultType(key));
-  else await transaction.remove(key);
-  if (!content) counts.deleted++;
-  else if (merged) counts.merged++;
-  else if (head) counts.updated++;
-  else counts.added++;
+  if (!content) {
+    await transaction.remove(key);
+    counts.deleted++;
+    return true;
+  }
+  const stored = await transaction.put(key, content, head?.content_type ?? defaultType(key));
+  if (merged) counts.merged++;
+  else if (!head) counts.added++;
+  else if (stored !== head) counts.updated++;
+  return stored.version === own?.version;
 }

@@ -3,8 +3,8 @@ import { isFields } from '../../document/header/fields.js';
 import { parseKey } from '../../document/keys.js';
 import type { Content } from '../../store/write/staging.js';
 import { files, type Staged } from '../core/byte-params.js';
-import { inScope, outOfScope } from '../core/caller.js';
-import { defineUnsharedWrite } from '../core/operation.js';
+import { inScope } from '../core/caller.js';
+import { defineUnsharedWrite, fence } from '../core/operation.js';
 import {
   checkLine,
   checkVersion,
@@ -18,7 +18,7 @@ import {
   parsedLine,
   required,
 } from '../core/params.js';
-import { type SavedChange, Saving } from './saving.js';
+import { FolderIntake, type SavedChange } from './folder-intake.js';
 
 /** A map from paths to texts. It may be as large as a folder. */
 const byPath = (about: string, check: (value: string, name: string) => string) =>
@@ -46,13 +46,14 @@ const PARAMS = {
   moves: byPath('For each file that was renamed, its path among those that are gone', (path) => path),
   conflicted: paths('The files that were in conflict at the last save. One that is not sent is in conflict no longer'),
   seen: integer('The folder has seen the deletions up to this revision; by default all'),
-  git: choice(
-    'The folder is in a Git repository, so several files that vanish or return to earlier versions are held. After a reset, one that returns is',
-    ['inside', 'reset'],
-  ),
+  doubt: choice('Hold files that vanish or return to earlier versions: where there are several, or any', [
+    'several',
+    'any',
+  ]),
   yes: flag('Store the files of purged keys'),
   on_conflict: choice('Open a conflict, which is the default, or only set the bytes aside', ['open', 'set_aside']),
   only_set_aside: flag('Change no key, and only keep the bytes readable'),
+  claim: fence,
   dry_run: flag('Report what would happen, and write nothing'),
   files: required(files('The files that are new or edited, each with its path')),
 };
@@ -80,12 +81,15 @@ export const saveFiles = defineUnsharedWrite({
       ...input.files.map(({ path, content }) => change(path, content)),
     ];
     const conflicted = (input.conflicted ?? []).map((path) => parseKey(prefix + path));
-    if (![...changes.map(({ key }) => key), ...conflicted].every((key) => inScope(caller, key)))
-      throw outOfScope(caller);
-    await transaction.preload(changes.map(({ key }) => key));
-    const saving = new Saving(context, input);
-    if (input.only_set_aside) await saving.setAside(changes);
-    else await saving.takeIn(changes, conflicted);
+    const saving = new FolderIntake(context, input);
+    const allowed = saving.withinScope(changes);
+    await transaction.preload(allowed.map(({ key }) => key));
+    if (input.only_set_aside) await saving.setAside(allowed);
+    else
+      await saving.takeIn(
+        allowed,
+        conflicted.filter((key) => inScope(caller, key)),
+      );
     const revision = transaction.changes.length > 0 ? transaction.revision : transaction.state.revision;
     return { ...saving.counts, revision, dry_run: input.dry_run, files: saving.outcomes };
   },

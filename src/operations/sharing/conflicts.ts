@@ -1,7 +1,7 @@
 import { hasCode, SheafError, usage } from '../../base/errors.js';
 import { operand } from '../../base/shell.js';
 import { compareText } from '../../document/header/ordering.js';
-import { isDocumentKey, keyOfId, sameObject } from '../../document/keys.js';
+import { foldCase, isDocumentKey, keyOfId, sameObject } from '../../document/keys.js';
 import { defaultType } from '../../document/media-type.js';
 import { decodeDocument } from '../../document/text.js';
 import {
@@ -18,7 +18,7 @@ import type { Content } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import { bytes } from '../core/byte-params.js';
 import type { Caller } from '../core/caller.js';
-import { defineRead, defineUnsharedWrite } from '../core/operation.js';
+import { defineRead, defineUnsharedWrite, fence } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { atMostOne, checkVersion, flag, key, parsedLine, required } from '../core/params.js';
 import { allowEmpty, checkExpectations, emptyInput, EXPECTATIONS } from '../core/preconditions.js';
@@ -113,6 +113,7 @@ export const conflictResolve = defineUnsharedWrite({
       (value, name) => (value === 'none' || value === 'null' ? null : checkVersion(value, name)),
     ),
     allow_empty: allowEmpty,
+    claim: fence,
     ...EXPECTATIONS,
   },
   check(input) {
@@ -160,8 +161,15 @@ async function settleWithBranch(transaction: Transaction, conflict: Conflict, in
   const { expected_theirs: expected = row?.first_theirs ?? null, content } = input;
   checkTheirs(conflict, expected);
   const base = (await basesOf(transaction, [key])).get(key);
+  // Whichever side is kept, the claim is the branch's, since that is the one which all clones go by.
+  const { amend } = transaction;
+  const size = base && (await transaction.sizeOf(base.version));
+  const theirs = base && size !== undefined ? { ...base, size, fold: foldCase(key), revision: 0 } : undefined;
+  transaction.state.has_claims = 1;
+  transaction.amend = amend && ((own, offered) => amend(own, offered, theirs));
   if (content) await transaction.put(key, content, before?.content_type ?? base?.content_type ?? defaultType(key));
   else if (input.theirs) await (base ? reinstate(transaction, base) : transaction.remove(key));
+  else if (before) await transaction.put(key, before, before.content_type);
   await closeConflict(transaction, key);
   // To keep the key absent is to keep the move that took it away.
   const keepsMove = input.ours && !before;

@@ -1,8 +1,10 @@
 import { hasCode, SystemFailure } from '../../base/errors.js';
+import { NO_KINDS } from '../queries/kinds.js';
 import { blobKeys, documentHeads } from '../queries/objects.js';
 import { DERIVED_TABLES } from '../schema.js';
 import type { Head, Snapshot } from '../snapshot.js';
 import type { Store } from '../store.js';
+import { followKinds, headLoader } from './governed.js';
 import { type Indexer, loadForIndexing } from './indexer.js';
 import type { DocumentToIndex } from './rows.js';
 import { addToIndexes, indexBlobs } from './tables.js';
@@ -30,6 +32,7 @@ export async function fillIndexes(
     done += rows.documents.length;
     onProgress?.(done, documents.length);
   }
+  await followKinds(database, NO_KINDS, headLoader(database));
   return documents.length;
 }
 

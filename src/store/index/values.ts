@@ -63,3 +63,5 @@ export function indexedMention({ form, path }: Target): ReturnType<typeof indexe
 
 /** The links of a header are numbered from 0, and those of a body from here, so that a patch can leave the body's alone. */
 export const FIRST_BODY_LINK = 1_000_000;
+/** Those that a kind makes of a header's fields lie between the two. */
+export const FIRST_REF_LINK = 500_000;

@@ -8,6 +8,7 @@ import { isShortened, shortened, TAG, tagRank, TAGS_AS_ONE } from '../index/valu
 import { documentRows, valuesInRow } from './documents.js';
 import { allOf, among, anyOf, compose, contains, fragment, joined, rowsOf, startsWith } from './fragments.js';
 import { isHeadField, valuesOf } from './values.js';
+import { isReady } from './work.js';
 
 export type Comparison = '<' | '<=' | '>' | '>=';
 
@@ -18,8 +19,8 @@ export function isComparison(operator: string): operator is Comparison {
 /** A document passes if one of a field's values does or, where the filter is negated, if none does. */
 export interface Filter {
   name: string;
-  /** `~` is "contains", `any` is "has a value", and `tag` is about the tags of both the header and the prose. */
-  test: '=' | '~' | Comparison | 'any' | 'tag';
+  /** `~` is "contains", `any` is "has a value", and `tag` is about the tags of both the header and the prose. `ready` is about work, and its value is the caller's scope. */
+  test: '=' | '~' | Comparison | 'any' | 'tag' | 'ready';
   /** Alternatives. */
   values: readonly string[];
   negated?: boolean;
@@ -123,6 +124,7 @@ async function idsContaining(database: Queryable, { name, values }: Filter): Pro
 /** What follows FROM, for the rows whose ids pass a filter, were it not negated. It ends in a condition. */
 async function rowsPassing(database: Queryable, filter: Filter): Promise<Fragment> {
   const { name, test, values } = filter;
+  if (test === 'ready') return compose`governed WHERE ${isReady(values[0] ?? '')}`;
   if (test === 'tag') return compose`fields WHERE (${anyOf(values.map(taggedWith))})`;
   if (test === '~') return fragment('documents WHERE id IN ?', await idsContaining(database, filter));
   if (test === 'any')

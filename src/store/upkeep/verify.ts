@@ -3,6 +3,7 @@ import { keyOfId } from '../../document/keys.js';
 import type { Queryable, Sql } from '../backend.js';
 import { type Indexer, loadForIndexing } from '../index/indexer.js';
 import type { IndexRows } from '../index/rows.js';
+import { FIRST_BODY_LINK, FIRST_REF_LINK } from '../index/values.js';
 import { countOf } from '../queries/fragments.js';
 import { blobKeys, documentHeads } from '../queries/objects.js';
 import { IS_NO_DOCUMENT } from '../schema.js';
@@ -115,7 +116,9 @@ async function indexProblems({ sql, backend }: Snapshot, expected: IndexRows): P
   for (const [table, column] of ID_COLUMNS) {
     const idsByRow = (rows: readonly Record<string, unknown>[]) =>
       new Map(rows.map((row) => [JSON.stringify(row, Object.keys(row).sort()), String(row[column])]));
-    const stored = idsByRow(await sql.all(`SELECT * FROM ${table} WHERE ${column} IN ?`, [[...keys.keys()]]));
+    // What follows from kinds does not follow from a document's own bytes.
+    const own = table === 'links' ? ` AND (ordinal < ${FIRST_REF_LINK} OR ordinal >= ${FIRST_BODY_LINK})` : '';
+    const stored = idsByRow(await sql.all(`SELECT * FROM ${table} WHERE ${column} IN ?${own}`, [[...keys.keys()]]));
     const derived = idsByRow(expected[table]);
     for (const [row, id] of stored) if (!derived.has(row)) wrong.add(id);
     for (const [row, id] of derived) if (!stored.has(row)) wrong.add(id);

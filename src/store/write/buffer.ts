@@ -1,8 +1,10 @@
 import { addTo, slices } from '../../base/collections.js';
 import { allDone } from '../../base/waiting.js';
 import { foldCase, foldersOf, isDocumentKey } from '../../document/keys.js';
+import { KINDS_FOLDER } from '../../document/kinds/kind.js';
 import type { Backend, Sql } from '../backend.js';
 import type { Indexer } from '../index/indexer.js';
+import { KINDS_MEMO } from '../queries/kinds.js';
 import { dropExpiredRequests } from '../queries/requests.js';
 import type { Row, TableName } from '../schema.js';
 import { type Head, Snapshot, type State } from '../snapshot.js';
@@ -34,6 +36,7 @@ export class WriteBuffer {
   private readonly database: Snapshot;
   /** How much content the requests have brought so far. */
   stagedBytes = 0;
+  hasChangedKinds = false;
   readonly memo = new Map<string, Promise<unknown>>();
 
   constructor(
@@ -89,6 +92,11 @@ export class WriteBuffer {
   setHead(fold: string, after: Head | undefined): void {
     this.effects.push({ kind: 'head', fold, before: this.heads.get(fold), after });
     this.heads.set(fold, after);
+    if (fold.startsWith(KINDS_FOLDER)) {
+      this.state.has_kinds = 1;
+      this.hasChangedKinds = true;
+      this.memo.delete(KINDS_MEMO);
+    }
     for (const folder of foldersOf(after?.key ?? '')) {
       const own = foldCase(folder);
       this.folders.set(own, (this.folders.get(own) ?? new Set<string>()).add(folder));

@@ -1,9 +1,12 @@
 import { addTo, slices } from '../../base/collections.js';
 import { allDone } from '../../base/waiting.js';
 import { idOf, isDocumentKey, ROSTER_KEY } from '../../document/keys.js';
+import { KINDS_FOLDER } from '../../document/kinds/kind.js';
 import type { Queryable } from '../backend.js';
+import { followKinds, GovernedIndex, headLoader } from '../index/governed.js';
 import { groupsOf, type Indexer, loadForIndexing } from '../index/indexer.js';
 import { indexBlobs, removeFromIndexes, replaceInIndexes } from '../index/tables.js';
+import { loadKinds, NO_KINDS } from '../queries/kinds.js';
 import { LEAST_BYTES_FOR_DIFFERENCE, type Row, type TableName } from '../schema.js';
 import type { Head, Snapshot } from '../snapshot.js';
 import type { Content } from './staging.js';
@@ -43,6 +46,11 @@ export async function writeEffects(
   }
   const changes = [...heads.values()];
   const { documents, replaced, removed } = indexWork(changes);
+  // The kinds as they were. Where these effects change one, all of its documents are looked at again at the end.
+  const kinds = changes.length === 0 || database.state.has_kinds === 0 ? NO_KINDS : await loadKinds(database.sql);
+  const load = headLoader(database, staged);
+  const governed = kinds.types.length > 0 ? new GovernedIndex(database.sql, kinds, load) : undefined;
+  await governed?.remove([...removed, ...replaced]);
   const indexing = indexer.rowsFor(documents, async ({ before, after }) => {
     const content = staged.get(after.version);
     const document = await loadForIndexing(database, { ...after, ...content });
@@ -58,8 +66,12 @@ export async function writeEffects(
     writeContents(database, contents),
     ...[...tables].map(([table, lists]) => writeRows(database, table, lists.flat())),
   ]);
-  for (let rows = await first; !rows.done; rows = await indexing.next())
+  for (let rows = await first; !rows.done; rows = await indexing.next()) {
     await replaceInIndexes(database, rows.value, replaced);
+    await governed?.add(rows.value.documents);
+  }
+  await governed?.countWaits();
+  if (changes.some(({ fold }) => fold.startsWith(KINDS_FOLDER))) await followKinds(database, kinds, load);
 }
 
 /** The documents to index, the ids among them that the indexes hold already, and the ids that are gone. */

@@ -57,7 +57,7 @@ export class WriteQueue {
     let jobsAreRunning = false;
     try {
       const unneeded = await backend.write(async (sql) => {
-        const buffer = new WriteBuffer(backend, sql, await readState(sql), indexer, staging);
+        const buffer = new WriteBuffer(backend, sql, await readState(sql, { forWriting: true }), indexer, staging);
         if (group.length > 1) await buffer.preload(group.flatMap(({ keys = [] }) => keys.map(foldCase)));
         jobsAreRunning = true;
         for (const job of group) {

@@ -1,5 +1,5 @@
 import { SheafError } from '../../base/errors.js';
-import { foldCase, foldersOf, ROSTER_KEY, sameObject } from '../../document/keys.js';
+import { foldCase, foldersOf, isDocumentKey, ROSTER_KEY, sameObject } from '../../document/keys.js';
 import { fixedType } from '../../document/media-type.js';
 import type { Diff } from '../../protocol/envelope.js';
 import type { Sql } from '../backend.js';
@@ -37,6 +37,7 @@ export interface Offer {
   content: Content;
   /** False where the key held it already. */
   isChange: boolean;
+  /** The head that it follows, which for a move is under the old key. */
   replaces: Head | undefined;
 }
 
@@ -48,10 +49,16 @@ export class Transaction extends Snapshot {
   readonly consulted: string[] = [];
   /** Set by a write of keys that have been stored before, here or in a clone. Their folders may differ only by letter case. */
   allowsTwinFolders = false;
+  /** Set by a write under a claim, to which a head that has changed only in its claim is the version that it read. */
+  isUnderClaim = false;
+  /** Has its say on the bytes of each put, for the admission step. `predecessor` is the head that they follow, perhaps under another key. */
+  amend: ((key: string, content: Content, predecessor: Head | undefined) => Promise<Content>) | undefined;
   private readonly step: Change[] = [];
   private readonly offers: Offer[] = [];
   /** The key that each moved object had when the write began, since an atomic batch may move one several times. */
   private readonly firstKeys = new Map<string, string>();
+  /** The last head of each key that has been removed. */
+  private readonly departed = new Map<string, Head>();
   private readonly touched = new Map<string, Change>();
 
   constructor(private readonly buffer: WriteBuffer) {
@@ -84,7 +91,7 @@ export class Transaction extends Snapshot {
   }
 
   /** Makes content the head of a key, and returns that head. Equal content of an equal type changes nothing. */
-  async put(key: string, content: Content, contentType: string, provenance: Provenance = {}): Promise<Head> {
+  async put(key: string, offered: Content, contentType: string, provenance: Provenance = {}): Promise<Head> {
     const current = await this.head(key);
     const obstacle = current ? undefined : await this.obstacle(key);
     if (obstacle) {
@@ -92,10 +99,12 @@ export class Transaction extends Snapshot {
         details: { key, other_key: obstacle.key },
       });
     }
+    const predecessor = current ?? (provenance.moved === undefined ? undefined : this.departed.get(provenance.moved));
+    const content = this.amend && isDocumentKey(key) ? await this.amend(key, offered, predecessor) : offered;
     const { version, size } = content;
     const holdsIt = (head: Head | undefined) => head?.version === version && head.content_type === contentType;
     const storedKey = current?.key ?? key;
-    this.offers.push({ key: storedKey, content, isChange: !holdsIt(current), replaces: current });
+    this.offers.push({ key: storedKey, content, isChange: !holdsIt(current), replaces: predecessor });
     this.buffer.addContent(content);
     if (current && holdsIt(current)) return current;
     if (size >= LEAST_BYTES_FOR_DIFFERENCE) await this.keepWhole({ ...content, key });
@@ -121,6 +130,7 @@ export class Transaction extends Snapshot {
     await this.remove(from.key, { moved: to });
     return (content) => {
       this.firstKeys.set(to, firstKey);
+      this.departed.set(firstKey, from);
       return this.put(to, content, fixedType(to) ?? from.content_type, { moved: firstKey });
     };
   }
@@ -135,8 +145,10 @@ export class Transaction extends Snapshot {
   /** False where the key was absent. */
   async remove(key: string, provenance: Provenance = {}): Promise<boolean> {
     const current = await this.head(key);
-    if (current) this.record({ key: current.key, before: current, after: undefined, ...provenance });
-    return current !== undefined;
+    if (!current) return false;
+    this.departed.set(current.key, current);
+    this.record({ key: current.key, before: current, after: undefined, ...provenance });
+    return true;
   }
 
   /** Stores content that no head has, such as the other side of a conflict. */
@@ -154,6 +166,20 @@ export class Transaction extends Snapshot {
 
   override get unbuffered(): Sql {
     return this.buffer.direct;
+  }
+
+  override get sqlForKinds(): Sql {
+    return this.buffer.hasChangedKinds ? this.sql : this.unbuffered;
+  }
+
+  /** Like `head`, for a key that the write only refers to. */
+  peek(key: string): Promise<Head | undefined> {
+    return super.head(key);
+  }
+
+  /** The bytes of a version, if they have been staged and the database may not have them yet. */
+  staged(version: string): Content | undefined {
+    return this.buffer.content(version);
   }
 
   get changes(): Change[] {

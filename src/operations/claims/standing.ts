@@ -1,0 +1,32 @@
+import { SheafError } from '../../base/errors.js';
+import { type Claim, claimIn } from '../../document/claims.js';
+import { keysThatMayHold } from '../../store/queries/work.js';
+import type { Head } from '../../store/snapshot.js';
+import type { Transaction } from '../../store/write/transaction.js';
+import { type Caller, inScope } from '../core/caller.js';
+import { fieldsOfHead } from '../core/headers.js';
+
+export function claimLost(claim: string): SheafError {
+  return new SheafError(
+    'CONFLICT',
+    'the claim no longer stands: it was released, another worker has taken it over, or its document is gone',
+    {
+      details: { reason: 'claim_lost', claim },
+      help: ['claim', 'list'],
+    },
+  );
+}
+
+/** The document on which a claim stands. Time plays no part: a claim that has run out stands until somebody takes it over. */
+export async function claimedHead(
+  transaction: Transaction,
+  caller: Caller,
+  id: string,
+): Promise<{ head: Head; claim: Claim }> {
+  for await (const key of keysThatMayHold(transaction, id)) {
+    const head = inScope(caller, key) ? await transaction.head(key) : undefined;
+    const claim = head && claimIn(await fieldsOfHead(transaction, head));
+    if (head && claim?.id === id) return { head, claim };
+  }
+  throw claimLost(id);
+}
