@@ -10,7 +10,7 @@ import { withoutSecrets } from './secrets.js';
 const HABITS = new Map([
   ...['ls', 'doc ls', 'doc list'].map((typed) => [typed, 'list'] as const),
   ...['cat', 'get', 'show', 'doc cat', 'doc get', 'doc show'].map((typed) => [typed, 'doc read'] as const),
-  ...['new', 'create', 'doc new', 'doc create'].map((typed) => [typed, 'doc write'] as const),
+  ...['create', 'doc new', 'doc create'].map((typed) => [typed, 'doc write'] as const),
   ...['rm', 'doc rm', 'doc remove'].map((typed) => [typed, 'doc delete'] as const),
   ...['doc mv', 'doc rename'].map((typed) => [typed, 'doc move'] as const),
   ...['mv', 'rename'].map((typed) => [typed, 'move'] as const),

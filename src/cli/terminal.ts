@@ -12,8 +12,8 @@ export interface Terminal {
   stdin(): Readable;
   /** The width of the terminal on stdout. */
   columns(): number;
-  /** Resolves at the first SIGTERM or SIGINT, which then no longer ends the process. */
-  stopRequested(): Promise<void>;
+  /** Resolves at the first SIGTERM, SIGINT or one of the other signals, which then no longer ends the process. */
+  stopRequested(others?: readonly string[]): Promise<void>;
   /** Signals what is left of a group of processes that this one started. */
   signalGroup(leader: number, signal: string): void;
 }

@@ -1,5 +1,5 @@
-import { hasCode, SheafError, toSheafError } from '../base/errors.js';
-import { Alarm, sleep } from '../base/waiting.js';
+import { hasCode, messageOf, SheafError, toSheafError } from '../base/errors.js';
+import { Alarm, sleep, succeeds } from '../base/waiting.js';
 import { leaseMs } from '../operations/claims/claims.js';
 import type { InputOf } from '../operations/table.js';
 import { startTrace, type Trace } from '../protocol/envelope.js';
@@ -38,10 +38,12 @@ export async function keepClaim(
   { id, claim }: { id: string; claim: string },
   terms: Pick<TakeInput, 'lease' | 'local' | 'shared'>,
   signal: AbortSignal,
+  report: (failure: string) => Promise<void>,
 ): Promise<SheafError | undefined> {
   const everyMs = leaseMs(terms.lease) / 3;
   const alarm = new Alarm();
   signal.addEventListener('abort', alarm.ring);
+  const reported = new Set<string>();
   for (let renewedAt = Date.now(); ;) {
     await alarm.wait(Math.min(CHECK_EVERY_MS, everyMs));
     if (signal.aborted) return undefined;
@@ -55,6 +57,9 @@ export async function keepClaim(
       renewedAt = Date.now();
     } catch (error) {
       if (isClaimLost(error) || hasCode(error, 'AUTH_REQUIRED', 'FORBIDDEN')) return error;
+      const failure = messageOf(error);
+      if (!reported.has(failure)) await succeeds(report(failure));
+      reported.add(failure);
     }
   }
 }

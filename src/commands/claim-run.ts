@@ -1,15 +1,16 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { resolve } from 'node:path';
-import { hasCode, messageOf, SheafError } from '../base/errors.js';
+import { hasCode, messageOf, SheafError, usage } from '../base/errors.js';
 import { backOff } from '../base/waiting.js';
 import { type CommandInput, commandOver } from '../cli/command.js';
 import type { Invocation } from '../cli/invocation.js';
-import { isTerminal, STDERR, STDIN, type Terminal } from '../cli/terminal.js';
+import { isTerminal, print, STDERR, STDIN, type Terminal } from '../cli/terminal.js';
 import type { Executor } from '../client/executor.js';
 import { keepClaim } from '../client/working.js';
 import type { Fields } from '../document/header/fields.js';
 import { type InputOf, OPERATIONS } from '../operations/table.js';
+import { toon } from '../output/format.js';
 import type { Outcome } from '../protocol/envelope.js';
 import { takeFor, WAIT_FLAG } from './claims.js';
 
@@ -65,19 +66,30 @@ class Work {
 }
 
 async function run(invocation: Invocation, { command, set, ...input }: Input): Promise<Outcome> {
+  const { args } = invocation.terminal;
+  if (args.includes('--') && command.length > args.length - args.indexOf('--') - 1)
+    throw usage(`unexpected argument ${JSON.stringify(command[0])} before --; name a document with --id`);
   const executor = invocation.executor();
   const { result: taken } = await takeFor(invocation, input);
   const { id, claim } = taken;
   const { lease, local, shared } = input;
+  // A signal that came between the start of the command and this would leave it running.
+  const interruption = invocation.terminal.stopRequested(['SIGHUP']);
   const work = new Work(command, environmentFor(invocation, taken, local === true), invocation.terminal);
   const ended = new AbortController();
   const stopWork = () => !ended.signal.aborted && work.stop();
   let wasInterrupted = false;
-  void invocation.terminal.stopRequested().then(() => {
+  void interruption.then(() => {
     wasInterrupted = true;
     stopWork();
   });
-  const keeping = keepClaim(executor, taken, { lease, local, shared }, ended.signal);
+  const keeping = keepClaim(executor, taken, { lease, local, shared }, ended.signal, (failure) =>
+    print(
+      STDERR,
+      toon({ warnings: [{ code: 'NOT_RENEWED', message: `the claim was not renewed: ${failure}` }] }),
+      true,
+    ),
+  );
   void keeping.then((loss) => loss && stopWork());
 
   const [exit_status, signal] = await work.ended
@@ -98,7 +110,7 @@ async function run(invocation: Invocation, { command, set, ...input }: Input): P
       help: ['claim', 'list'],
     });
   }
-  return release(executor, { claim, set, done: set === undefined, local, shared });
+  return release(executor, { claim, set, done: set === undefined, taken_version: taken.version, local, shared });
 }
 
 /** The work is done, and would be done again if this failed, so a failure that may pass gets a few more tries. */
@@ -121,6 +133,6 @@ export const claimRun = commandOver('claim run', () => OPERATIONS['claim.take'],
     ...WAIT_FLAG,
     set: { form: 'map', about: "Sets a field on success, in place of the workflow's first done value" },
   },
-  examples: ['claim run --type Task -- ./work', 'while sheaf claim run --type Task --lease 5m -- ./work; do :; done'],
+  examples: ['claim run --type Task -- ./work', 'claim run --id tasks/mix --lease 5m --set status=review -- ./work'],
   run,
 });

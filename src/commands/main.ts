@@ -38,9 +38,9 @@ export function main(): Promise<number> {
   const args = process.argv.slice(2);
   // A library's warning on stderr would get into a receipt.
   process.removeAllListeners('warning');
-  const stopRequested = () =>
+  const stopRequested = (others: readonly string[] = []) =>
     new Promise<void>((resolve) => {
-      for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => resolve());
+      for (const signal of ['SIGTERM', 'SIGINT', ...others]) process.once(signal, () => resolve());
     });
   beforeFirstUnfinished(removeUnfinishedOnSignals);
   const refusal = hasMangledArgument(args)

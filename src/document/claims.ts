@@ -4,6 +4,8 @@ import { joinSections, splitSections } from './header/sections.js';
 import { patchDocument } from './patch.js';
 
 export const CLAIM_FIELD = 'claim';
+/** How the id of a claim starts. */
+export const CLAIM_PREFIX = 'cl_';
 
 /** A worker's hold on a document, as its header has it. */
 export interface Claim {
@@ -36,15 +38,15 @@ export function claimableFrom(fields: Fields): number {
   return Object.hasOwn(fields, CLAIM_FIELD) ? Number.MAX_SAFE_INTEGER : 0;
 }
 
-/** The document with this claim or none, and with other fields set in the same patch. */
+/** The document with this claim or none, and with other fields set in the same patch. Fences that hold nothing else go, unless it `hadFences`. */
 export function withClaim(
   text: string,
   claim: Claim | undefined,
   others: readonly Assignment[] = [],
+  hadFences = false,
 ): { text: string; fields?: Fields } {
   const patched = patchDocument(text, { fields: [...others, [[CLAIM_FIELD], claim && { ...claim }]] });
   const sections = splitSections(patched.text);
-  if (sections.header !== '' || sections.open === '') return patched;
-  // The claim was all that the header had, so it had brought the fences too.
+  if (sections.header !== '' || sections.open === '' || hadFences) return patched;
   return { ...patched, text: joinSections({ ...sections, open: '', close: '' }) };
 }

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { SheafError, usage } from '../base/errors.js';
 import type { Executor } from '../client/executor.js';
 import { allows } from '../document/roster.js';
+import { claimLost } from '../operations/claims/holding.js';
 import { EVERYDAY_REASONS } from './disk/listing.js';
 import { RECORD_NAME } from './disk/names.js';
 import { FolderExecutor } from './executor.js';
@@ -46,6 +47,13 @@ export async function requireFullWriter(executor: Executor): Promise<string> {
   );
 }
 
+/** The edits in a working folder are under no claim, and a worker who has lost one is at least not told that they are saved. */
+async function requireClaim(executor: Executor, claim: string | undefined): Promise<void> {
+  if (claim === undefined) return;
+  const { claims } = (await executor.call('claim.list', { limit: 0 })).result;
+  if (!claims.some((row) => row.claim === claim)) throw claimLost(claim);
+}
+
 /** With no folder named, it is the current one if that was exported, and else the working folder. */
 export async function findTarget(call: FolderCall, folder: string | undefined, noIgnore?: boolean): Promise<Target> {
   const { executor } = call;
@@ -55,6 +63,7 @@ export async function findTarget(call: FolderCall, folder: string | undefined, n
     if (noIgnore && !keeper.folder.noIgnore)
       throw usage('a working folder takes ignored files only if it was checked out with --no-ignore');
     await requireFullWriter(executor);
+    await requireClaim(keeper.owner, call.settings.credentials.held?.claim);
     return { record: keeper.folder, executor: keeper.owner, isWorkingFolder: true };
   }
   const record = ExportedFolder.open(call, existingFolder(folder ?? '.'), noIgnore);

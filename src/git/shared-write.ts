@@ -1,5 +1,5 @@
 import { hasCode, outcomeUnknown, SheafError, SystemFailure, toSheafError } from '../base/errors.js';
-import { foldCase } from '../document/keys.js';
+import { foldCase, sameObject } from '../document/keys.js';
 import type { Outcome } from '../protocol/envelope.js';
 import { readSettings } from '../store/queries/settings.js';
 import { basesOf, pendingCommits, type SyncBase, unpublishedChanges, unsettledKeys } from '../store/queries/sharing.js';
@@ -15,6 +15,8 @@ import { isUnder, ONLY_PULLS, type Upstream } from './upstream.js';
 
 export interface SharedCall {
   requestId: string;
+  /** The keys that the caller named. */
+  namedKeys: readonly string[];
   /** Runs the write, or returns its first outcome where its request id has been seen. */
   run(transaction: Transaction): Promise<{ first: Outcome } | SharedWrite>;
   /**
@@ -107,7 +109,8 @@ async function publishKeys(
   const { outgoing } = await host.store.read((snapshot) => readOutgoing(snapshot, upstream, host.actor));
   const own = outgoing.filter(({ key, moved }) => keys.includes(key) || keys.includes(moved ?? ''));
   const missing = keys.find((key) => !own.some((change) => change.key === key));
-  if (missing !== undefined) throw cannotShare(missing, 'it has a local change that cannot be published');
+  if (missing !== undefined)
+    throw cannotShare(missing, 'it is in conflict with the branch, or held', ['conflict', 'list']);
   retries.beforePush();
   const commit = await commitAlone(session, upstream, own);
   const payload = publication(own);
@@ -152,7 +155,9 @@ async function rehearse(transaction: Transaction, upstream: Upstream, call: Shar
   const keys = transaction.changes.map(({ key }) => key);
   if (call.runLocally) {
     if (keys.length > 0 && keys.every((key) => isUnder(upstream.exclude, key))) return { isLocal: true };
-    const own = new Set([...keys, ...transaction.consulted].filter((key) => !isUnder(upstream.exclude, key)));
+    // A draft that the write only reads, or whose links it rewrites, must not be published with it.
+    const named = keys.filter((key) => call.namedKeys.some((name) => sameObject(name, key)));
+    const own = new Set([...named, ...transaction.claimedKeys].filter((key) => !isUnder(upstream.exclude, key)));
     const publishFirst = unpublished.filter((key) => own.has(key));
     // What a backup holds unpublished is shown to a person first.
     if (publishFirst.length > 0 && !upstream.restored) return { publishFirst };

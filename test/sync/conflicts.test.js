@@ -31,6 +31,7 @@ test('a conflict holds back its own key only, until it is resolved', async () =>
   expect((await b.call('sync.status')).conflicts).toEqual([SIDES]);
   expect(JSON.parse((await b.cli.shell(`${error.help} --json`)).stdout)).toEqual({
     ...SIDES,
+    source: 'sync',
     base_text: BASE,
     ours_text: OURS,
     theirs_text: THEIRS,

@@ -5,7 +5,7 @@ import { decode } from '@toon-format/toon';
 import { describe, expect, test, vi } from 'vitest';
 import { Random } from '../../stress/random.js';
 import { Working } from '../folder/support.js';
-import { newBundle, startServer, temporaryFolder, Workplace, writeFiles } from '../support/cli.js';
+import { newBundle, startServer, temporaryFolder, versionOf, Workplace, writeFiles } from '../support/cli.js';
 import { describeWithPostgres } from '../support/postgres-suite.js';
 import { Origin } from '../sync/support.js';
 import { Board, TASK, task } from './support.js';
@@ -79,27 +79,29 @@ describe('on SQLite', () => readiness(newBundle));
 describeWithPostgres('on PostgreSQL', (postgres) => readiness(() => postgres.newBundle()));
 
 describe('a claim', () => {
-  test.each(['No header.\n', '---\r\ntitle: T # why\r\n---\r\nBody', '+++\ntitle = "T"\n[params]\na = 1\n+++\n'])(
-    'comes and goes with no other change to %j',
-    async (text) => {
-      const board = await Board.of(null);
-      await board.put('a.md', text);
-      const { claim, until } = await board.call('claim.take', { id: 'a' });
-      expect((await board.call('doc.read', { id: 'a' })).frontmatter.claim).toEqual({
-        by: expect.any(String),
-        id: claim,
-        until,
-      });
-      expect(await board.refusal('claim.take', { id: 'a' })).toMatchObject({
-        code: 'CONFLICT',
-        details: { reason: 'claim_held', until },
-      });
-      expect((await board.call('claim.renew', { claim, lease: '2h' })).until > until).toBe(true);
-      await board.call('claim.release', { claim });
-      expect(await board.text('a.md')).toBe(text);
-      expect(await board.refusal('claim.renew', { claim })).toMatchObject(LOST);
-    },
-  );
+  test.each([
+    'No header.\n',
+    '---\n---\nBody',
+    '---\r\ntitle: T # why\r\n---\r\nBody',
+    '+++\ntitle = "T"\n[params]\na = 1\n+++\n',
+  ])('comes and goes with no other change to %j', async (text) => {
+    const board = await Board.of(null);
+    await board.put('a.md', text);
+    const { claim, until } = await board.call('claim.take', { id: 'a' });
+    expect((await board.call('doc.read', { id: 'a' })).frontmatter.claim).toEqual({
+      by: expect.any(String),
+      id: claim,
+      until,
+    });
+    expect(await board.refusal('claim.take', { id: 'a' })).toMatchObject({
+      code: 'CONFLICT',
+      details: { reason: 'claim_held', until },
+    });
+    expect((await board.call('claim.renew', { claim, lease: '2h' })).until > until).toBe(true);
+    await board.call('claim.release', { claim });
+    expect(await board.text('a.md')).toBe(text);
+    expect(await board.refusal('claim.renew', { claim })).toMatchObject(LOST);
+  });
 
   test('stands after its lease, until another worker takes it over', async () => {
     const board = await Board.of();
@@ -165,6 +167,19 @@ describe('a claim', () => {
     await board.call('promote', { ...write, claim });
     expect(await board.text('a.md')).toContain(until);
     expect(await board.refusal('promote', { ...write, claim })).toMatchObject({ code: 'STALE_HEAD' });
+  });
+
+  test('that is lost stops a save, and one that Sheaf did not issue stays readable', async () => {
+    const board = await Board.of();
+    const own = task({ note: 'x'.repeat(20_000) }).replace(
+      /---\n$/,
+      'claim: { by: a, id: A-17, "\\u0075ntil": 2099-01-01 }\n---\n',
+    );
+    await board.import({ 'a.md': own });
+    expect((await board.call('claim.list')).count).toBe(0);
+    expect(await board.cli.text('a.md', '--at', versionOf(own))).toBe(own);
+    await board.cli.ok(['checkout']);
+    expect(await board.cli.fails(['save'], { env: { SHEAF_CLAIM: 'cl_gone' } })).toMatchObject(LOST);
   });
 
   test("of another shape is the user's data", async () => {
@@ -242,6 +257,22 @@ describe('claim run', () => {
     expect(await board.cli.fails(['claim', 'take', '--wait', '--timeout', '0.3'])).toMatchObject({ code: 'NOT_FOUND' });
   });
 
+  test('leaves a state that its command has set, and wants an id as a flag', async () => {
+    const board = await Board.of();
+    await board.put('a.md', task());
+    expect(await board.cli.fails(['claim', 'run', 'a', '--', 'true'])).toMatchObject({ code: 'USAGE' });
+    const { stdout } = await run(board, 'sheaf doc update "$SHEAF_ID" --set status=blocked').ended;
+    expect(decode(stdout).warnings).toMatchObject([{ code: 'STATE_KEPT' }]);
+    expect(await board.text('a.md')).toBe(task({ status: 'blocked' }));
+  });
+
+  test('stops its command at a hang-up', async () => {
+    const board = await Board.of();
+    await board.put('a.md', task());
+    const { ended } = run(board, 'kill -HUP $PPID; sleep 600');
+    expect(decode((await ended).stdout).error.details).toMatchObject({ signal: 'SIGTERM' });
+  });
+
   test('stops its command, and what that has started, once the claim is lost', async () => {
     const board = await Board.of();
     await board.put('a.md', task());
@@ -284,6 +315,44 @@ describe('between Git clones', () => {
     await first.call('doc.update', { id: 'b', title: 'Unpublished' });
     expect(await first.call('claim.take', {})).toMatchObject({ id: 'c', scope: 'shared' });
     expect([origin.paths(), origin.text('b.md')]).toEqual([['b.md', 'c.md', 'kinds/task.md'], task({ priority: 1 })]);
+  });
+
+  test('a write under a claim publishes no draft that it only reads or relinks', async () => {
+    const { origin, first } = await clones();
+    const { claim } = await first.call('claim.take', {});
+    await first.put('draft.md', 'Private, about [a](a.md).');
+    for (const [op, input] of [
+      ['link.add', { from: 'a', to: 'draft' }],
+      ['doc.move', { id: 'a', new_id: 'c' }],
+      [
+        'batch',
+        {
+          requests: [
+            { op: 'doc.read', id: 'draft' },
+            { op: 'doc.update', id: 'a', title: 'New' },
+          ],
+        },
+      ],
+    ]) {
+      await first.bundle.envelope(op, { ...input, claim });
+      expect(origin.paths()).not.toContain('draft.md');
+    }
+  });
+
+  test('a local claim is lost to a worker who has finished the task on the branch', async () => {
+    const { first, second } = await clones();
+    const { claim } = await first.call('claim.take', { local: true });
+    await second.call('claim.release', { claim: (await second.call('claim.take', {})).claim, done: true });
+    expect(await first.refusal('doc.update', { id: 'a', append: 'Again.', claim })).toMatchObject(LOST);
+  });
+
+  test('a conflict on a task does not hide that its claim has been taken over', async () => {
+    const { first, second } = await clones();
+    const { claim } = await first.call('claim.take', { lease: '1s' });
+    await first.call('doc.update', { id: 'a', title: 'One' });
+    await second.call('doc.update', { id: 'a', title: 'Two', shared: true });
+    await eventually(() => second.call('claim.take', { id: 'a' }));
+    expect(await first.refusal('claim.renew', { claim })).toMatchObject(LOST);
   });
 
   test('claims are local when asked, and for excluded keys even with the remote down; at a sync the branch wins', async () => {

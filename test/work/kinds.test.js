@@ -298,3 +298,27 @@ describe('a kind', () => {
     );
   });
 });
+
+test('a document with very many faults can be mended, and not made worse', async () => {
+  const board = await Board.of({ type: 'Kind', governs: 'Part', schema: { additionalProperties: false } });
+  const strays = Object.fromEntries(Array.from({ length: 55 }, (_, at) => [`f${at}`, 1]));
+  await board.import({ 'a.md': documentOf({ type: 'Part', ...strays }) });
+  expect(await board.call('doc.update', { id: 'a', unset: 'f1' })).toMatchObject({ changed: true });
+  expect(await board.refusal('doc.update', { id: 'a', set: { zzz: 1 } })).toMatchObject({ code: 'USAGE' });
+});
+
+test("a kind's numbers are numbers however they are written", async () => {
+  const board = await Board.of(null);
+  await board.put(
+    'kinds/part.md',
+    '---\ntype: Kind\ngoverns: Part\nschema:\n  properties:\n    a: { maximum: 1.0 }\n    b: { enum: [1.0, 2.50] }\n---\n',
+  );
+  expect(await board.put('a.md', '---\ntype: Part\na: 0.5\nb: 2.50\n---\n')).toMatchObject({ changed: true });
+  expect(await board.refusal('doc.update', { id: 'a', set: { a: 2 } })).toMatchObject({ code: 'USAGE' });
+});
+
+test('a type that only looks like a governed one does not pass unnoticed', async () => {
+  const board = await Board.of();
+  expect(await board.refusal('doc.write', { id: 'a', set_json: { type: ['Task'] } })).toMatchObject({ code: 'USAGE' });
+  expect((await board.call('doc.write', { id: 'a', type: 'task' })).warnings).toMatchObject([{ code: 'UNKNOWN_TYPE' }]);
+});

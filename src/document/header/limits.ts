@@ -1,7 +1,7 @@
 import { overLimit, type SheafError } from '../../base/errors.js';
 import { MAX_DEPTH } from './fields.js';
 
-const MAX_HEADER_BYTES = 256 * 1024;
+export const MAX_HEADER_BYTES = 256 * 1024;
 export const MAX_NODES = 10_000;
 
 export function headerOver(size: string, limit: string, max: number): SheafError {

@@ -104,9 +104,10 @@ function workflowOf({ field, open, done, blocked_by, order }: Fields): Workflow 
 }
 
 /** What cannot work, although each part of the kind has the right shape. */
-function contradictionsIn({ fields, refs, workflow, check }: Kind, isClosed: boolean): Violation[] {
+function contradictionsIn({ fields, required, refs, workflow, check }: Kind, isClosed: boolean): Violation[] {
   const found: Violation[] = [];
   const named: [string, string][] = [...refs.keys()].map((name) => [`refs.${name}`, name]);
+  for (const name of required) if (name !== 'type') named.push(['schema.required', name]);
   if (workflow)
     named.push(
       ['workflow.field', workflow.field],

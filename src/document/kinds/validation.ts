@@ -9,7 +9,6 @@ import { mapSubschemas, pointedAt, type Schema, stepsOf } from './schema.js';
 import { didYouMean, shown, type Violation } from './violation.js';
 import { allowedBy, listed } from './wording.js';
 
-const MOST_VIOLATIONS = 50;
 /** A schema's size is bounded, so only a large header can take long, as a long list does with `uniqueItems`. */
 const LARGE_HEADER = 8192;
 const MOST_MS = 2000;
@@ -103,7 +102,6 @@ function explained(errors: readonly OutputUnit[], schema: Schema, fields: Fields
     const violations =
       error.keyword === 'false' ? forbidden(error, errors[at - 1], schema) : unmet(error, schema, fields);
     for (const violation of violations) found.set(`${violation.field} ${violation.message}`, violation);
-    if (found.size >= MOST_VIOLATIONS) break;
   }
   return [...found.values()];
 }

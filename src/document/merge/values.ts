@@ -1,5 +1,5 @@
 import { hasRepeats } from '../../base/collections.js';
-import { asClaim, CLAIM_FIELD } from '../claims.js';
+import { asClaim, CLAIM_FIELD, claimIn } from '../claims.js';
 import { type Fields, getOwn, isFields, itemsOf, sameValue, setOwn, type Value } from '../header/fields.js';
 import { tagItems, tagsLike } from '../header/tags.js';
 import { combineEdits, isInsertion } from './combine.js';
@@ -12,10 +12,19 @@ export function mergeFields(maps: Sides<Fields>, conflicts: string[], prefix = '
   const merged: Fields = {};
   for (const name of new Set([...Object.keys(maps.ours), ...Object.keys(maps.theirs)])) {
     const values = mapSides(maps, (map) => getOwn(map, name));
-    const value = mergeValues(values, conflicts, prefix + name);
+    const value =
+      prefix + name === CLAIM_FIELD && isOvertaken(maps)
+        ? values.theirs
+        : mergeValues(values, conflicts, prefix + name);
     if (value !== undefined) setOwn(merged, name, value);
   }
   return merged;
+}
+
+/** Our side has a claim that theirs has not seen, and theirs has changed the header, as a worker who has finished the task would. */
+function isOvertaken({ base, ours, theirs }: Sides<Fields>): boolean {
+  const claim = claimIn(ours);
+  return claim !== undefined && claim.id !== claimIn(base)?.id && !sameValue(base, theirs);
 }
 
 /** Undefined stands for a field that is absent. */

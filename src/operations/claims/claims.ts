@@ -1,21 +1,29 @@
 import { SheafError, usage } from '../../base/errors.js';
 import { randomText } from '../../base/random.js';
 import { millisecondsIn } from '../../base/spans.js';
-import { type Claim, CLAIM_FIELD, claimableFrom, claimIn, endOf, withClaim } from '../../document/claims.js';
-import { type Fields, typedValue } from '../../document/header/fields.js';
+import {
+  type Claim,
+  CLAIM_FIELD,
+  CLAIM_PREFIX,
+  claimableFrom,
+  claimIn,
+  endOf,
+  withClaim,
+} from '../../document/claims.js';
+import { fieldNamed, type Fields, textOf, typedValue } from '../../document/header/fields.js';
 import { idOf, keyOfId } from '../../document/keys.js';
 import { stateOf } from '../../document/kinds/standing.js';
 import { DOCUMENT_TYPE } from '../../document/media-type.js';
 import { decodeDocument } from '../../document/text.js';
 import { documentRows, fieldsOfRow } from '../../store/queries/documents.js';
+import { pastState } from '../../store/queries/history.js';
 import { kindsOf } from '../../store/queries/kinds.js';
 import { unsettledKeys } from '../../store/queries/sharing.js';
 import { sortedDocuments } from '../../store/queries/sorting.js';
 import { claimedIds, readyDocuments } from '../../store/queries/work.js';
 import type { Head } from '../../store/snapshot.js';
-import type { Transaction } from '../../store/write/transaction.js';
-import { actorName, type Caller } from '../core/caller.js';
-import { fieldsOfHead } from '../core/headers.js';
+import { actorName } from '../core/caller.js';
+import { fieldsOfHead, fieldsOfVersion, stageText } from '../core/headers.js';
 import { notFound } from '../core/lookup.js';
 import { defineClaimWrite, defineRead, type WriteContext } from '../core/operation.js';
 import { pageByOffset, PAGING } from '../core/paging.js';
@@ -30,14 +38,16 @@ import {
   type Parsed,
   parsedLine,
   required,
+  version,
 } from '../core/params.js';
 import { readCommand } from '../core/preconditions.js';
-import { assignmentsOf, stageText } from '../documents/write.js';
+import { assignmentsOf } from '../documents/write.js';
 import { doubtsAbout } from '../finding/doubts.js';
 import { selectionOf, WORK_FILTERS } from '../finding/filters.js';
 import { sortKeysOf } from '../finding/listing.js';
 import { typedByKind } from '../kinds/typed-set.js';
-import { claimedHead } from './standing.js';
+import { claimedHead } from './holding.js';
+import { hadEmptyFences } from './keeping.js';
 
 const DEFAULT_LEASE = '15m';
 
@@ -54,17 +64,23 @@ export function leaseMs(text: string = DEFAULT_LEASE, name = 'lease'): number {
 
 const heldClaim = required(claimText('The claim, as claim take gave it'));
 
-function newClaim(caller: Caller, forMs = leaseMs()): Claim {
-  return { by: actorName(caller), id: `cl_${randomText(20)}`, until: new Date(Date.now() + forMs).toISOString() };
+function endOfLease(forMs = leaseMs()): string {
+  return new Date(Date.now() + forMs).toISOString();
 }
 
 async function storeClaim(context: WriteContext, head: Head, claim: Claim | undefined, set: Fields = {}) {
   const { transaction, staging } = context;
   const old = decodeDocument(await transaction.bytes(head));
   const typed = await typedByKind(transaction, set, () => fieldsOfHead(transaction, head));
-  const { text, fields } = withClaim(old, claim, assignmentsOf({ set: typed.set }));
+  const { text, fields } = withClaim(
+    old,
+    claim,
+    assignmentsOf({ set: typed.set }),
+    !claim && (await hadEmptyFences(transaction, head)),
+  );
   const content = await stageText(staging, typed.finish(text), fields);
   transaction.state.has_claims = 1;
+  transaction.claimedKeys.push(head.key);
   const { version, revision } = await transaction.put(
     head.key,
     { ...content, sameBodyAs: head.version },
@@ -133,7 +149,7 @@ export const claimTake = defineClaimWrite({
   },
   async run(input, context) {
     const head = await (input.id === undefined ? firstReadyHead(context, input) : namedHead(context, input.id));
-    const claim = newClaim(context.caller, input.lease);
+    const claim = { by: actorName(context.caller), id: CLAIM_PREFIX + randomText(20), until: endOfLease(input.lease) };
     return { ...(await storeClaim(context, head, claim)), claim: claim.id, until: claim.until };
   },
 });
@@ -157,17 +173,28 @@ export const claimRenew = defineClaimWrite({
   params: { claim: heldClaim, lease },
   async run(input, context) {
     const { head, claim } = await ownClaim(context, input.claim);
-    const { until } = newClaim(context.caller, input.lease);
+    const until = endOfLease(input.lease);
     return { ...(await storeClaim(context, head, { ...claim, until })), claim: claim.id, until };
   },
 });
 
-/** What ends a document's work, unless it has ended already. */
-async function doneFields(transaction: Transaction, head: Head): Promise<Fields> {
+/** What ends a document's work, unless that has ended already, or has been put out of the open states since `version`. */
+async function doneFields({ transaction, warn }: WriteContext, head: Head, version?: string): Promise<Fields> {
   const fields = await fieldsOfHead(transaction, head);
   const kind = (await kindsOf(transaction)).governing(fields);
   if (!kind?.workflow || stateOf(kind, fields) === 'done') return {};
-  return { [kind.workflow.field]: typedValue(kind.workflow.done[0] ?? '') };
+  const { field, open, done } = kind.workflow;
+  const stateIn = (header: Fields) => textOf(fieldNamed(header, field) ?? '');
+  const state = stateIn(fields);
+  const taken =
+    version === undefined || open.includes(state) ? undefined : await pastState(transaction, head.key, version);
+  if (!taken || stateIn(await fieldsOfVersion(transaction, taken)) === state)
+    return { [field]: typedValue(done[0] ?? '') };
+  warn({
+    code: 'STATE_KEPT',
+    message: `${idOf(head.key)} is not marked as done, since its ${field} has been set to ${state}`,
+  });
+  return {};
 }
 
 export const claimRelease = defineClaimWrite({
@@ -177,10 +204,11 @@ export const claimRelease = defineClaimWrite({
     claim: heldClaim,
     set: map('Sets a field'),
     done: flag("Also set the first done value of the document's workflow"),
+    taken_version: version('With done: leave a state that is not open, if it was set after this version'),
   },
   async run(input, context) {
     const { head } = await ownClaim(context, input.claim);
-    const set = { ...(input.done && (await doneFields(context.transaction, head))), ...input.set };
+    const set = { ...(input.done && (await doneFields(context, head, input.taken_version))), ...input.set };
     if (Object.keys(set).some((name) => name.split('.')[0] === CLAIM_FIELD))
       throw usage('only the claim commands set the field claim');
     return { ...(await storeClaim(context, head, undefined, set)), released: true };

@@ -1,17 +1,18 @@
 import { isDeepStrictEqual } from 'node:util';
 import { hasCode, usage, type Warning } from '../../base/errors.js';
-import { type Claim, claimIn, withClaim } from '../../document/claims.js';
+import { type Claim, CLAIM_PREFIX, claimIn, withClaim } from '../../document/claims.js';
+import { MAX_HEADER_BYTES } from '../../document/header/limits.js';
+import { findSections } from '../../document/header/sections.js';
 import { idOf, isDocumentKey } from '../../document/keys.js';
 import { DocumentText } from '../../document/reading.js';
 import { decodeDocument, MAX_DOCUMENT_BYTES } from '../../document/text.js';
-import { MAX_HEADER_BYTES } from '../../server/limits.js';
+import { keepReadable } from '../../store/queries/conflicts.js';
 import { pastState } from '../../store/queries/history.js';
 import type { ContentReference, Head } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
-import { fieldsOfHead, readHeader } from '../core/headers.js';
+import { fieldsOfHead, readHeader, stageText } from '../core/headers.js';
 import type { WriteContext } from '../core/operation.js';
-import { stageText } from '../documents/write.js';
 
 /** Spares most documents the parser. Only an escape could spell the field's name without these letters. */
 async function claimInContent(transaction: Transaction, content: Content): Promise<Claim | undefined> {
@@ -40,6 +41,8 @@ export async function keepingClaim(
     const what = standing ? `keeps the claim of ${standing.by}` : 'is stored without the claim that came with it';
     if (standing?.id !== given?.id)
       warn({ code: 'CLAIM_KEPT', message: `${idOf(key)} ${what}, since only the claim commands change one` });
+    // One that Sheaf did not issue may be the writer's own data.
+    if (given && !given.id.startsWith(CLAIM_PREFIX)) await keepReadable(transaction, key, content);
     return await stageText(staging, text, fields);
   } catch (error) {
     if (!hasCode(error, 'USAGE', 'UNSUPPORTED_MEDIA_TYPE')) throw error;
@@ -63,5 +66,17 @@ export async function differOnlyInClaim(transaction: Transaction, head: Head, ve
   } catch (error) {
     if (hasCode(error, 'USAGE', 'UNSUPPORTED_MEDIA_TYPE')) return false;
     throw error;
+  }
+}
+
+/** Whether a document whose header holds its claim alone had fences before it was claimed. */
+export async function hadEmptyFences(transaction: Transaction, head: Head): Promise<boolean> {
+  if (Object.keys(await fieldsOfHead(transaction, head)).length > 1) return false;
+  for (let { revision } = head; ;) {
+    const earlier = await pastState(transaction, head.key, revision - 1);
+    if (!earlier) return false;
+    const bytes = await transaction.bytes(earlier);
+    if (!claimIn(new DocumentText(bytes).readHeader().fields)) return Boolean(findSections(bytes.toString())?.open);
+    ({ revision } = earlier);
   }
 }

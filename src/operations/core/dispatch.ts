@@ -27,6 +27,7 @@ import {
   concernsClaim,
   hasArrivingInputs,
   keysOf,
+  membersOf,
   onlyLocal,
   type OperationRequest,
   requestIdOf,
@@ -197,6 +198,7 @@ export class Call {
     };
     const { outcome, isRepeat } = await sharedWrite(this.taskContext(await this.identify(), [], warn), {
       requestId,
+      namedKeys: [this.request, ...membersOf(this.request)].flatMap(keysOf),
       runLocally: concernsClaim(this.request) ? (check) => this.write(operation, check) : undefined,
       run: async (transaction) => {
         const caller = await this.authorisedCaller(transaction);

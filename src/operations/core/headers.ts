@@ -1,9 +1,9 @@
 import type { Fields } from '../../document/header/fields.js';
 import { DocumentText, type HeaderReading, refusalOf } from '../../document/reading.js';
-import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
+import { DOCUMENT_LIMIT, MAX_DOCUMENT_BYTES } from '../../document/text.js';
 import { indexedHeader } from '../../store/queries/governed.js';
-import type { Head } from '../../store/snapshot.js';
-import type { Content } from '../../store/write/staging.js';
+import type { ContentReference, Head } from '../../store/snapshot.js';
+import type { Content, Staging } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
 
 /** With the fault of the body too, where that has been read. */
@@ -27,4 +27,14 @@ export async function fieldsOfHead(transaction: Transaction, head: Head): Promis
   const indexed = staged ? undefined : await indexedHeader(transaction, head);
   if (indexed || head.size > MAX_DOCUMENT_BYTES) return indexed ?? {};
   return (await readHeader(transaction, staged ?? { ...head })).fields;
+}
+
+/** `fields` are those that the text is known to read as, if any. */
+export async function stageText(staging: Staging, text: string, fields?: Fields): Promise<Content> {
+  const content = await staging.add(Buffer.from(text), DOCUMENT_LIMIT);
+  return fields ? { ...content, reading: { header: { fields } } } : content;
+}
+
+export async function fieldsOfVersion(transaction: Transaction, content: ContentReference): Promise<Fields> {
+  return new DocumentText(await transaction.bytes(content)).readHeader().fields;
 }

@@ -2,7 +2,7 @@ import { SheafError, usage } from '../../base/errors.js';
 import { nearest } from '../../base/suggest.js';
 import { type Fields, isFields } from '../../document/header/fields.js';
 import type { Staging } from '../../store/write/staging.js';
-import { claimedHead } from '../claims/standing.js';
+import { claimedHead } from '../claims/holding.js';
 import type { Arriving } from './byte-params.js';
 import { type Caller, type HeldClaim, inScope, outOfScope, requireRole } from './caller.js';
 import { fence, type Operation, type WriteContext, type WriteOperation } from './operation.js';
@@ -113,11 +113,16 @@ export async function runWrite(
   return admission.step(step, () => operation.run(input, context, prepared));
 }
 
+/** The requests of an atomic batch that has been staged. */
+export function membersOf({ input }: OperationRequest): OperationRequest[] {
+  return Array.isArray(input.requests) ? (input.requests as OperationRequest[]) : [];
+}
+
 /** Whether a request takes, changes or rests on a claim. In a shared bundle it is then for all clones, unless it is `local`. */
-export function concernsClaim({ operation, input }: OperationRequest): boolean {
+export function concernsClaim(request: OperationRequest): boolean {
+  const { operation, input } = request;
   if (operation.kind !== 'write') return false;
-  const members = Array.isArray(input.requests) ? (input.requests as OperationRequest[]) : [];
-  return operation.setsClaims === true || input.claim !== undefined || members.some(concernsClaim);
+  return operation.setsClaims === true || input.claim !== undefined || membersOf(request).some(concernsClaim);
 }
 
 /** The input with a claim that the caller holds throughout, as in `SHEAF_CLAIM`, where the operation can be fenced by one. */

@@ -17,9 +17,9 @@ import { linksThatMayReach, soughtBy } from '../../store/queries/links.js';
 import type { Head } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
+import { stageText } from '../core/headers.js';
 import type { WriteContext } from '../core/operation.js';
 import { readCommand } from '../core/preconditions.js';
-import { stageText } from './write.js';
 
 const MAX_WARNINGS = 100;
 /** What has been read of rewritten documents is kept for the indexes, up to so many bytes of them. */

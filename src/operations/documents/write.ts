@@ -15,10 +15,10 @@ import { idOf, isFolderPage } from '../../document/keys.js';
 import { DOCUMENT_TYPE } from '../../document/media-type.js';
 import { composeDocument, patchDocument, startsWithFrontmatter } from '../../document/patch.js';
 import { DocumentText, type HeaderReading } from '../../document/reading.js';
-import { decodeDocument, DOCUMENT_LIMIT } from '../../document/text.js';
+import { decodeDocument } from '../../document/text.js';
 import type { Head } from '../../store/snapshot.js';
-import type { Content, Staging } from '../../store/write/staging.js';
-import { fieldsOfHead, readableFields } from '../core/headers.js';
+import type { Content } from '../../store/write/staging.js';
+import { fieldsOfHead, readableFields, stageText } from '../core/headers.js';
 import { notFound } from '../core/lookup.js';
 import { defineWrite, type WriteContext } from '../core/operation.js';
 import { flag, id, list, map, type Parsed, required, text } from '../core/params.js';
@@ -77,12 +77,6 @@ export function checkBody(key: string, body: string | undefined): void {
   throw usage('the body starts with frontmatter of its own; store a whole document with promote', {
     help: ['promote', '-', '--doc-key', operand(key)],
   });
-}
-
-/** `fields` are those that the text is known to read as, if any. */
-export async function stageText(staging: Staging, text: string, fields?: Fields): Promise<Content> {
-  const content = await staging.add(Buffer.from(text), DOCUMENT_LIMIT);
-  return fields ? { ...content, reading: { header: { fields } } } : content;
 }
 
 export async function storeDocument(

@@ -23,12 +23,13 @@ import { linkResolver } from '../../store/queries/keys.js';
 import { countLinks, findLinks, type LinkEnd, type ResolvedLink } from '../../store/queries/links.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import { inScope, outOfScope } from '../core/caller.js';
+import { stageText } from '../core/headers.js';
 import { lookUp, notFound } from '../core/lookup.js';
 import { defineRead, defineWrite } from '../core/operation.js';
 import { cursorFor, cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { choice, id, key, line, parsedLine, required } from '../core/params.js';
 import { checkExpectations, EXPECTATIONS } from '../core/preconditions.js';
-import { stageText, storeDocument } from '../documents/write.js';
+import { storeDocument } from '../documents/write.js';
 
 /** A name that is not stored yet is a blob's key if it has the extension of a known kind of file, and otherwise an id. */
 async function findTarget(transaction: Transaction, name: string): Promise<{ key: string; exists: boolean }> {

@@ -12,11 +12,10 @@ import { type Kinds, kindsOf } from '../../store/queries/kinds.js';
 import type { Content } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import { files, type StagedFile } from '../core/byte-params.js';
-import { readHeader } from '../core/headers.js';
+import { readHeader, stageText } from '../core/headers.js';
 import { defineWrite, type WriteContext } from '../core/operation.js';
 import { atMostOne, choice, flag } from '../core/params.js';
 import { readCommand } from '../core/preconditions.js';
-import { stageText } from '../documents/write.js';
 import { slugOf } from './new.js';
 
 /** A kind that is to be installed. */

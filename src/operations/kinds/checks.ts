@@ -1,8 +1,8 @@
 import { SheafError, usage, type Warning } from '../../base/errors.js';
 import { operand } from '../../base/shell.js';
 import { CLAIM_FIELD } from '../../document/claims.js';
-import type { Fields } from '../../document/header/fields.js';
-import { idOf, isDocumentKey } from '../../document/keys.js';
+import { type Fields, itemsOf, sameValue, textOf } from '../../document/header/fields.js';
+import { foldCase, idOf, isDocumentKey } from '../../document/keys.js';
 import { isKindDocument, type Kind, KINDS_FOLDER, readKind } from '../../document/kinds/kind.js';
 import { needsText, ownViolations } from '../../document/kinds/standing.js';
 import { addedViolations, didYouMean, type Violation } from '../../document/kinds/violation.js';
@@ -142,7 +142,7 @@ export class KindChecks {
       const faults = kinds.all.find((stored) => stored.key === key)?.faults ?? [];
       return addedViolations(reading && 'faults' in reading ? reading.faults : [], faults);
     }
-    if (!kind) return [];
+    if (!kind) return sameValue(fields.type, before?.fields.type) ? [] : nearMisses(fields, kinds, step);
     const violationsOf = async (own: Fields, state: Content) =>
       ownViolations(
         kind,
@@ -158,6 +158,18 @@ export class KindChecks {
       ? addedViolations(await violationsOf(before.fields, baseline), now, { byRule: isRelinked })
       : now;
   }
+}
+
+/** A type that only looks like one that has a kind would escape its checks. */
+function nearMisses({ type }: Fields, kinds: Kinds, { warn }: Step): Violation[] {
+  const names = itemsOf(type).map(textOf);
+  const listedType = names.find((name) => kinds.types.includes(name));
+  if (listedType !== undefined)
+    return [{ field: 'type', rule: 'list', message: `type is a list, and must be ${listedType} alone` }];
+  const meant = kinds.types.find((name) => names.some((typed) => foldCase(typed) === foldCase(name)));
+  if (meant !== undefined)
+    warn({ code: 'UNKNOWN_TYPE', message: `the type ${names.join()} has no kind; did you mean ${meant}?` });
+  return [];
 }
 
 /** A schema that allows other fields also allows a misspelt one. */

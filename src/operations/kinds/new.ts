@@ -11,10 +11,11 @@ import { kindsOf, type StoredKind } from '../../store/queries/kinds.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import { inScope, outOfScope } from '../core/caller.js';
+import { stageText } from '../core/headers.js';
 import { defineWrite } from '../core/operation.js';
 import { id, line, required, text } from '../core/params.js';
 import { readCommand } from '../core/preconditions.js';
-import { assignmentsOf, checkBody, FIELDS, stageText, storeDocument } from '../documents/write.js';
+import { assignmentsOf, checkBody, FIELDS, storeDocument } from '../documents/write.js';
 import { kindOfType } from './kinds.js';
 import { typedByKind } from './typed-set.js';
 
@@ -73,7 +74,11 @@ export const newDocument = defineWrite({
     const { kind } = stored;
     const folder = caller.scope.startsWith(kind.path) ? caller.scope : kind.path;
     const key = input.id ?? (await freshKey(transaction, folder, input.title));
-    if (!inScope(caller, key)) throw outOfScope(caller);
+    if (!inScope(caller, key)) {
+      const refusal = outOfScope(caller);
+      refusal.message += `, and a new ${kind.governs} goes to ${kind.path || 'the root'}; name its id with --id`;
+      throw refusal;
+    }
     checkBody(key, input.body);
     const head = await transaction.head(key);
     if (head)

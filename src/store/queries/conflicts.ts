@@ -1,6 +1,10 @@
 import { ROSTER_KEY } from '../../document/keys.js';
+import { DOCUMENT_TYPE } from '../../document/media-type.js';
 import type { Fragment, Queryable, Sql } from '../backend.js';
 import type { Row } from '../schema.js';
+import type { Snapshot } from '../snapshot.js';
+import type { Content } from '../write/staging.js';
+import type { Transaction } from '../write/transaction.js';
 import { allOf, fragment, startsWith } from './fragments.js';
 
 /** Each side is a version, or null where the key is absent on that side. */
@@ -58,4 +62,15 @@ export async function replaceConflicts(
 export async function closeConflict({ sql }: Queryable, key: string): Promise<void> {
   await sql.run('DELETE FROM conflicts WHERE key = ?', [key]);
   await sql.upsert('sync_outbox', [{ key }]);
+}
+
+/** Keeps bytes that a write does not store as they are readable under their key, by their version. */
+export function keepReadable(transaction: Transaction, key: string, content: Content): Promise<void> {
+  transaction.keep(content);
+  const side = { key, version: content.version, content_type: DOCUMENT_TYPE, revision: transaction.revision };
+  return transaction.sql.upsert('conflict_sides', [side]);
+}
+
+export async function conflictOn({ unbuffered }: Snapshot, key: string): Promise<Conflict | undefined> {
+  return (await conflictsWhere(unbuffered, [fragment('c.key = ?', key)]))[0];
 }

@@ -1,8 +1,10 @@
 import type { Fields } from '../../document/header/fields.js';
 import { type Kind, KIND_TYPE, KINDS_FOLDER, readKind } from '../../document/kinds/kind.js';
+import { mayHoldNumerals, withNumbers } from '../../document/kinds/numerals.js';
 import type { Violation } from '../../document/kinds/violation.js';
 import { labelOf } from '../../document/reading.js';
 import type { Sql } from '../backend.js';
+import type { Row } from '../schema.js';
 import type { Snapshot } from '../snapshot.js';
 import { fieldsOfRow } from './documents.js';
 import { allOf, compose, fragment, rowsOf, startsWith } from './fragments.js';
@@ -52,10 +54,16 @@ export const NO_KINDS = new Kinds([]);
 /** A version names its bytes in every store, so a kind is read once for as long as it stays in use. */
 let readings = new Map<string, Pick<StoredKind, 'header' | 'kind' | 'faults'>>();
 
-function readingOf({ frontmatter, problem }: { frontmatter: string; problem: string | null }) {
+async function readingOf(
+  sql: Sql,
+  { version, frontmatter, problem }: { version: string; frontmatter: string; problem: string | null },
+) {
   const header = fieldsOfRow({ frontmatter });
   if (problem !== null) return { header, faults: [{ field: '', rule: 'malformed', message: problem }] };
-  return { header, faults: [], ...readKind(header) };
+  const stored = mayHoldNumerals(header)
+    ? await sql.get<Row<'contents'>>('SELECT bytes FROM contents WHERE version = ?', [version])
+    : undefined;
+  return { header, faults: [], ...readKind(stored?.bytes ? withNumbers(header, stored.bytes.toString()) : header) };
 }
 
 /** The oldest key comes first, so that a second kind which arrives for a type does not displace the first. */
@@ -67,9 +75,11 @@ export async function loadKinds(sql: Sql): Promise<Kinds> {
       ORDER BY coalesce((SELECT min(revision) FROM history WHERE key = d.key), h.revision), id`,
   );
   if (rows.length === 0) return NO_KINDS;
-  readings = new Map(rows.map((row) => [row.version, readings.get(row.version) ?? readingOf(row)]));
+  const current: typeof readings = new Map();
+  for (const row of rows) current.set(row.version, readings.get(row.version) ?? (await readingOf(sql, row)));
+  readings = current;
   return new Kinds(
-    rows.map(({ id, key, version }) => ({ id, key, version, header: {}, faults: [], ...readings.get(version) })),
+    rows.map(({ id, key, version }) => ({ id, key, version, header: {}, faults: [], ...current.get(version) })),
   );
 }
 

@@ -47,6 +47,8 @@ export class Transaction extends Snapshot {
   readonly revision: number;
   /** Every key whose head the write has looked at. */
   readonly consulted: string[] = [];
+  /** The documents whose claims the write changes, or rests on. */
+  readonly claimedKeys: string[] = [];
   /** Set by a write of keys that have been stored before, here or in a clone. Their folders may differ only by letter case. */
   allowsTwinFolders = false;
   /** Set by a write under a claim, to which a head that has changed only in its claim is the version that it read. */
@@ -172,7 +174,7 @@ export class Transaction extends Snapshot {
     return this.buffer.hasChangedKinds ? this.sql : this.unbuffered;
   }
 
-  /** Like `head`, for a key that the write only refers to. */
+  /** Like `head`, for a key that the write only refers to, and that a `--shared` write therefore need not have published. */
   peek(key: string): Promise<Head | undefined> {
     return super.head(key);
   }
