@@ -12,6 +12,7 @@ const GROUPS = [
   'finding',
   'folder',
   'work',
+  'review',
   'history',
   'server',
   'heavy',

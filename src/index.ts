@@ -156,7 +156,11 @@ class Bundle {
     signal?: AbortSignal;
   }): AsyncIterable<RevisionChanges> {
     const call: Executor['call'] = (name, input) => this.#track(() => this.#executor.call(name, input));
-    return watchChanges({ call }, since, prefix, AbortSignal.any([this.#closing.signal, ...(signal ? [signal] : [])]));
+    return watchChanges(
+      { call },
+      { since, prefix },
+      AbortSignal.any([this.#closing.signal, ...(signal ? [signal] : [])]),
+    );
   }
 
   /** Waits for the calls that are under way, and lets go of the database or the connections. */

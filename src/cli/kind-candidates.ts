@@ -15,7 +15,7 @@ async function typesInQuestion(
 ): Promise<string[]> {
   if (typeof type === 'string') return [type];
   const { docs = [] } = id === undefined ? {} : (await bundle.call('list', { prefix: id, limit: 1 })).result;
-  return docs[0] && docs[0].id === id ? [textOf(docs[0].type)] : typesOfKinds(bundle);
+  return docs[0] && docs[0].id === id ? [textOf(docs[0].type ?? '')] : typesOfKinds(bundle);
 }
 
 /** Each field's name with `ending`, or once the word has its `=`, each value that the field may have. */

@@ -3,7 +3,7 @@ import { atMostOne, invalid } from '../operations/core/params.js';
 import { namesIn } from '../operations/finding/columns.js';
 import type { OperationName } from '../operations/table.js';
 import { toon } from '../output/format.js';
-import { formatRows, type ListedRow, ROW_FORMATS, type RowFormat } from '../output/rows.js';
+import { formatRows, type ListedRow, ROW_FORMATS, type RowFormat, type Rows } from '../output/rows.js';
 import type { Outcome } from '../protocol/envelope.js';
 import { type Command, type CommandAdditions, commandFor, type Flag } from './command.js';
 import type { Invocation } from './invocation.js';
@@ -29,27 +29,41 @@ export function isRowFormat(format: unknown): format is RowFormat {
   return ROW_FORMATS.some((each) => each === format);
 }
 
+export function checkFormat(invocation: Invocation, format: string | undefined): RowFormat | undefined {
+  if (format === undefined) return undefined;
+  if (!isRowFormat(format)) throw invalid('format', `one of ${ROW_FORMATS.join(', ')}`);
+  for (const other of ['json', 'envelope']) atMostOne({ format, [other]: invocation.has(other) }, 'format', other);
+  return format;
+}
+
+export async function printRows({ terminal }: Invocation, format: RowFormat, rows: Rows): Promise<void> {
+  for (const text of formatRows(format, rows, format === 'table' ? tableWidth(terminal) : undefined))
+    await print(STDOUT, text);
+}
+
+/** On a listing that has `--by`, `--actor` looks like a filter. */
+export function withActorAdvice(invocation: Invocation, { by }: { by?: unknown }, outcome: Outcome): Outcome {
+  if (!invocation.has('actor') || by !== undefined) return outcome;
+  const advice = { code: 'NOT_A_FILTER', message: "--actor says who is asking; --by lists one actor's changes" };
+  const warnings = [...outcome.warnings, advice];
+  return { ...outcome, warnings, result: { ...outcome.result, warnings } };
+}
+
 /** Runs a listing, and prints its rows where `--format` asks for them. */
 export async function runListing(
   invocation: Invocation,
   operation: OperationName,
-  { format, ...input }: { format?: string; limit?: unknown; fields?: string | readonly string[] },
+  { format: typed, ...input }: { format?: string; limit?: unknown; by?: unknown; fields?: string | readonly string[] },
   listing: Listing,
 ): Promise<Outcome | number> {
-  if (format !== undefined && !isRowFormat(format)) throw invalid('format', `one of ${ROW_FORMATS.join(', ')}`);
-  if (format !== undefined)
-    for (const other of ['json', 'envelope']) atMostOne({ format, [other]: invocation.has(other) }, 'format', other);
-  const outcome = await invocation.executor().run(operation, input, invocation.trace);
+  const format = checkFormat(invocation, typed);
+  const answer = await invocation.executor().run(operation, input, invocation.trace);
+  const outcome = operation === 'changes' ? withActorAdvice(invocation, input, answer) : answer;
   if (format === undefined) return outcome;
   const result = outcome.result as Partial<Record<string, ListedRow[]>> & { count?: number };
   const rows = result[listing.name] ?? [];
   const columns = [...listing.columns, ...namesIn([input.fields ?? []].flat())];
-  for (const text of formatRows(
-    format,
-    { rows, columns },
-    format === 'table' ? tableWidth(invocation.terminal) : undefined,
-  ))
-    await print(STDOUT, text);
+  await printRows(invocation, format, { rows, columns });
   const isCutUnasked = input.limit === undefined && result.next_cursor !== undefined;
   const cut = {
     code: 'MORE_ROWS',

@@ -15,6 +15,7 @@ const HABITS = new Map([
   ...['doc mv', 'doc rename'].map((typed) => [typed, 'doc move'] as const),
   ...['mv', 'rename'].map((typed) => [typed, 'move'] as const),
   ...['grep', 'find', 'doc search'].map((typed) => [typed, 'search'] as const),
+  ['undo', 'revert'],
   ['put', 'promote'],
   ['push', 'sync'],
   ['members', 'member list'],
@@ -37,7 +38,13 @@ function guessCommand(names: string[], [first = '', second]: string[], inFamily:
   return [HABITS.get(`${word} ${second}`) ?? (next && `${word} ${next}`), 2];
 }
 
-export function unknownCommand(commands: readonly Command[], { words, rest }: Match): SheafError {
+/** The arguments without some words. A word that follows a flag is that flag's value, and must stay behind it. */
+function inTypedOrder(args: readonly string[], words: readonly string[]): string[] {
+  const places = words.reduce<number[]>((found, word) => [...found, args.indexOf(word, (found.at(-1) ?? -1) + 1)], []);
+  return args.filter((_arg, at) => !places.includes(at));
+}
+
+export function unknownCommand(commands: readonly Command[], { words }: Match, args: readonly string[]): SheafError {
   const [first = '', second] = words;
   const inFamily = isFamily(commands, first);
   const overview = inFamily ? [first, '--help'] : ['--help'];
@@ -47,7 +54,7 @@ export function unknownCommand(commands: readonly Command[], { words, rest }: Ma
   const typed = withoutSecrets(words.slice(0, count).join(' '));
   if (guess === undefined) return usage(`unknown command ${typed}`, { help: overview });
   const isRisky = commands.some(({ name, risky }) => name === guess && risky);
-  const others = isRisky || isFamily(commands, guess) ? ['--help'] : [...words.slice(count), ...rest];
+  const others = isRisky || isFamily(commands, guess) ? ['--help'] : inTypedOrder(args, words.slice(0, count));
   return usage(`unknown command ${typed}; did you mean ${guess}?`, {
     details: { suggestion: guess },
     help: [...guess.split(' '), ...others].map(withoutSecrets),

@@ -4,8 +4,9 @@ import type { Chunks } from '../base/bytes.js';
 import { codeOf, SheafError, usage } from '../base/errors.js';
 import { replaceFile } from '../base/files.js';
 import { inertLines } from '../output/inert.js';
+import { shownDiff } from '../output/review.js';
 import type { Flag } from './command.js';
-import { isTerminal, OutputFailure, print, STDERR, STDOUT } from './terminal.js';
+import { isTerminal, OutputFailure, print, STDERR, STDOUT, type Terminal } from './terminal.js';
 
 export function isStdout(path: string): boolean {
   if (path === '-' || path === '/dev/stdout' || path === '/dev/fd/1') return true;
@@ -53,6 +54,23 @@ export const TEXT_OUT_FLAG: Flag = {
   form: 'text',
   about: 'Write the plain text to a file, and leave it out of the receipt; - is stdout',
 };
+
+export function usesColour({ env }: Terminal): boolean {
+  return isTerminal(STDOUT) && !env.NO_COLOR && env.TERM !== 'dumb';
+}
+
+/** A diff, piece by piece. It keeps every byte, unless it goes to a terminal. */
+export function writeDiff(
+  terminal: Terminal,
+  path: string,
+  pieces: AsyncIterable<string> | Iterable<string>,
+): Promise<void> {
+  const isShown = isStdout(path) && isTerminal(STDOUT);
+  async function* bytes() {
+    for await (const piece of pieces) yield Buffer.from(isShown ? shownDiff(piece, usesColour(terminal)) : piece);
+  }
+  return writeOutput(path, bytes());
+}
 
 /** Text for people. It keeps every byte, unless it goes to a terminal. */
 export function writeText(path: string, text: string): Promise<void> {

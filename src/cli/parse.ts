@@ -72,7 +72,12 @@ export function scan(args: readonly string[], flags: Flags): Scanned {
 
 /** These remove or publish something, or waive a guard, so no hint adds one on a guess. */
 const RISKY_FLAG =
-  /^(?:force|yes|delete|drop|keep.*|ours|theirs|allow-empty|shared|establish|join|hidden|unset|remove-tag|body.*|tag)$/;
+  /^(?:force|yes|delete|drop|keep.*|skip-conflicts|with-others|ours|theirs|allow-empty|shared|establish|join|hidden|unset|remove-tag|body.*|tag)$/;
+
+/** What other tools, and other commands, call a flag. */
+const FLAG_SYNONYMS = new Map(
+  Object.entries({ v: 'version', m: 'message', p: 'patch', from: 'since', to: 'until', author: 'by' }),
+);
 
 /** Throws unless every flag is known and has as many values as it should. */
 export function checkFlags(
@@ -82,7 +87,8 @@ export function checkFlags(
 ): void {
   const all = { ...GLOBAL_FLAGS, ...flags };
   if (unknown !== undefined) {
-    const guess = unknown === 'v' ? 'version' : nearest(unknown, Object.keys(all).map(flagName));
+    const synonym = FLAG_SYNONYMS.get(unknown);
+    const guess = synonym !== undefined && synonym in all ? synonym : nearest(unknown, Object.keys(all).map(flagName));
     const typed = args.find((arg) => arg.replace(/^--?|=.*/gs, '') === unknown) ?? `--${unknown}`;
     const dashAdvice = typed.startsWith('--') ? '' : '; an argument that starts with - goes after --';
     const corrected = args.map((arg) => withoutSecrets(arg === typed ? arg.replace(/^[^=]*/, `--${guess}`) : arg));

@@ -42,7 +42,8 @@ async function plainText({ groups }: Catalogue, match: Match, { values }: Scanne
   if (values.has('version') && (words.length === 0 || rest.length === 1)) return `${SHEAF_VERSION}\n`;
   if (!values.has('help')) return undefined;
   const commands = Object.values(groups).flat();
-  if (!command && words.length > (isFamily(commands, words[0]) ? 1 : 0)) throw unknownCommand(commands, match);
+  if (!command && words.length > (isFamily(commands, words[0]) ? 1 : 0))
+    throw unknownCommand(commands, match, [...words, ...rest]);
   return command ? commandHelp(command) : overviewHelp(groups, words[0]);
 }
 
@@ -55,7 +56,7 @@ async function execute(
   const text = await plainText(catalogue, match, scanned);
   if (text !== undefined) return print(STDOUT, text).then(() => 0);
   const { command = match.words.length === 0 ? catalogue.summary : undefined } = match;
-  if (!command) throw unknownCommand(Object.values(catalogue.groups).flat(), match);
+  if (!command) throw unknownCommand(Object.values(catalogue.groups).flat(), match, invocation.terminal.args);
   checkFlags(scanned, command.flags ?? {}, invocation.terminal.args);
   if (scanned.values.has('version'))
     throw usage(

@@ -20,6 +20,7 @@ export type ApplyOptions = Pick<
   | 'claim'
   | 'local'
   | 'request_id'
+  | 'message'
   | 'intent'
   | 'expected_version'
   | 'expected_revision'

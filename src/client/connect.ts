@@ -2,7 +2,7 @@ import { usage } from '../base/errors.js';
 import type { Progress } from '../base/progress.js';
 import type { GitHost } from '../git/runner.js';
 import type { Credentials } from '../operations/core/caller.js';
-import type { Host } from '../operations/core/dispatch.js';
+import type { Host } from '../operations/core/host.js';
 import { openStore } from '../store/open.js';
 import type { Executor } from './executor.js';
 import { RemoteExecutor } from './remote.js';

@@ -1,6 +1,7 @@
 import { existsSync, rmdirSync, rmSync } from 'node:fs';
 import { hasCode, SheafError, usage } from '../base/errors.js';
-import { Call, localOrigin } from '../operations/core/dispatch.js';
+import { Call } from '../operations/core/dispatch.js';
+import { localOrigin } from '../operations/core/host.js';
 import { parseRequest } from '../operations/core/request.js';
 import { CREATING_OPERATIONS, DEFAULT_SCHEMA } from '../operations/upkeep/creating.js';
 import type { Origin, Outcome, Trace } from '../protocol/envelope.js';

@@ -1,7 +1,8 @@
 import { toSheafError } from '../base/errors.js';
 import { settled, succeeds } from '../base/waiting.js';
 import type { Credentials } from '../operations/core/caller.js';
-import { Call, type Host, localOrigin } from '../operations/core/dispatch.js';
+import { Call } from '../operations/core/dispatch.js';
+import { type Host, localOrigin } from '../operations/core/host.js';
 import {
   concernsClaim,
   findOperation,

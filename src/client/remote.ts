@@ -1,4 +1,5 @@
 import { hasCode, outcomeUnknown, SheafError, toSheafError } from '../base/errors.js';
+import { inAnyZone } from '../base/times.js';
 import { backOff, sleep } from '../base/waiting.js';
 import { isFields } from '../document/header/fields.js';
 import { type Credentials, parseToken } from '../operations/core/caller.js';
@@ -35,8 +36,10 @@ export class RemoteExecutor extends Executor {
     const { operation, input } = request;
     const callersId = requestIdOf(request);
     const requestId = 'request_id' in operation.params ? (callersId ?? trace.id) : undefined;
+    // The server may be in another zone.
+    const times = { since: inAnyZone(input.since, 'since'), until: inAnyZone(input.until, 'until') };
     const ownHeaders = this.headersFor(trace);
-    const { headers, body } = await encodeRequest({ ...(isFields(given) && given), request_id: requestId });
+    const { headers, body } = await encodeRequest({ ...(isFields(given) && given), ...times, request_id: requestId });
     const attempt = async () => {
       const reply = await this.http.post(`/v1/ops/${name}`, { ...ownHeaders, ...headers }, body, signal);
       const { envelope, content } = await decodeReply(reply, this.url.origin, (input.part ?? 'whole') === 'whole');

@@ -20,7 +20,7 @@ export const batch = commandFor('batch', {
   async run(invocation, { file, atomic, ...options }: CommandInput<'batch', { file?: string; atomic?: true }>) {
     if (!atomic && Object.keys(options).length > 0)
       throw usage(
-        '--request-id, --shared, --claim and --local go with --atomic; without it, each request carries its own',
+        '--request-id, --message, --shared, --claim and --local go with --atomic; without it, each request carries its own',
       );
     if (file === undefined && isTerminal(STDIN)) throw usage('name a file of requests, or - to type them');
     const executor = invocation.executor();

@@ -72,7 +72,7 @@ async function run(invocation: Invocation, { command, set, ...input }: Input): P
   const executor = invocation.executor();
   const { result: taken } = await takeFor(invocation, input);
   const { id, claim } = taken;
-  const { lease, local, shared } = input;
+  const { lease, local, shared, message } = input;
   // A signal that came between the start of the command and this would leave it running.
   const interruption = invocation.terminal.stopRequested(['SIGHUP']);
   const work = new Work(command, environmentFor(invocation, taken, local === true), invocation.terminal);
@@ -110,7 +110,15 @@ async function run(invocation: Invocation, { command, set, ...input }: Input): P
       help: ['claim', 'list'],
     });
   }
-  return release(executor, { claim, set, done: set === undefined, taken_version: taken.version, local, shared });
+  return release(executor, {
+    claim,
+    set,
+    done: set === undefined,
+    taken_version: taken.version,
+    message,
+    local,
+    shared,
+  });
 }
 
 /** The work is done, and would be done again if this failed, so a failure that may pass gets a few more tries. */

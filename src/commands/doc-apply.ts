@@ -12,7 +12,7 @@ import { OPERATIONS } from '../operations/table.js';
 
 /** The flags of `promote` that an edit of a whole document passes on. */
 export function editFlags(...more: string[]): Flags {
-  const names = ['strict', 'request_id', 'shared', 'claim', 'local', ...more];
+  const names = ['strict', 'request_id', 'message', 'shared', 'claim', 'local', ...more];
   const passed = Object.entries(OPERATIONS.promote.params).filter(([name]) => names.includes(name));
   return {
     allow_empty: { form: 'flag', about: 'Let an empty result replace the document' },

@@ -17,6 +17,7 @@ export const list = commandFor('list', {
     'list --prefix notes/',
     "list --type Task --where status=open,blocked --where 'due<2030-01-01' --fields due --sort due,title",
     'list --group-by type --format table',
+    'list --deleted',
   ],
   run: (invocation, input: CommandInput<'list'>) =>
     runListing(invocation, 'list', { limit: 0, ...input }, input.group_by === undefined ? DOCUMENTS : GROUPS),

@@ -60,6 +60,7 @@ export const saveCommand: Command = {
   flags: {
     dry_run: { form: 'flag', about: 'Report what would happen, and change nothing' },
     yes: { form: 'flag', about: 'Also take in the changes that are held, such as many deletions' },
+    message: { form: 'text', about: 'Why the edits were made; log shows it' },
     ...NO_IGNORE,
   },
   examples: ['save', 'save ./edited --dry-run'],

@@ -16,6 +16,7 @@ import { login, logout } from './login.js';
 import { mcp } from './mcp.js';
 import { memberCommands } from './members.js';
 import { blobs, deleteObject, docDelete, docMove, move, promote, pull } from './objects.js';
+import { audit, diff, log } from './review.js';
 import { serve } from './serve.js';
 import { sharingCommands } from './sharing.js';
 import { upkeepCommands } from './upkeep.js';
@@ -37,9 +38,9 @@ export const COMMAND_GROUPS: Record<string, readonly Command[]> = {
   ],
   Finding: [list, blobs, tags, search, linkAdd, linkShow, linkList, status],
   'Kinds and claims': [...kindCommands, ...claimCommands, claimRun],
-  'History and scripting': [history, restore, revert, changes, batch],
+  'History and scripting': [log, diff, history, restore, revert, changes, batch],
   Sharing: [clone, ...sharingCommands],
-  'Members and servers': [...memberCommands, login, logout, serve, mcp],
+  'Members and servers': [...memberCommands, audit, login, logout, serve, mcp],
   Upkeep: [...upkeepCommands, migrate, completion],
 };
 

@@ -20,7 +20,7 @@ export const memberCommands = [
   commandFor('whoami', { examples: ['whoami', 'whoami --actor nightly'] }),
   commandFor('token.create', {
     operands: ['<member>'],
-    examples: ['token create nightly --role reader --prefix handbook --expires-in 7d'],
+    examples: ['token create nightly --name docs-site --role reader --prefix handbook --expires-in 7d'],
   }),
   listingCommand('token.list', {
     listing: { name: 'tokens', columns: ['id', 'member', 'role', 'prefix'] },

@@ -34,7 +34,10 @@ export const pull = commandFor('pull', {
   },
 });
 
-export const deleteObject = commandFor('delete', { risky: true, examples: ['delete --doc-key notes/copy.md'] });
+export const deleteObject = commandFor('delete', {
+  risky: true,
+  examples: ['delete --doc-key notes/copy.md', 'delete --prefix drafts/ --dry-run'],
+});
 export const docDelete = commandFor('doc.delete', {
   risky: true,
   operands: ['<id>'],

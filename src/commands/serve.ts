@@ -2,7 +2,7 @@ import { succeeds } from '../base/waiting.js';
 import type { Command } from '../cli/command.js';
 import { print, STDERR } from '../cli/terminal.js';
 import { openHost } from '../client/connect.js';
-import { localOrigin } from '../operations/core/dispatch.js';
+import { localOrigin } from '../operations/core/host.js';
 import { checkInteger, invalid } from '../operations/core/params.js';
 import { startServer } from '../server/serve.js';
 

@@ -23,6 +23,19 @@ export function unifiedDiff(a: Side, b: Side): string {
   return formatPatch({ ...names, hunks: shortest?.hunks ?? [replacement(old, added)] }, FILE_HEADERS_ONLY);
 }
 
+/** With Git's header, without which the creation or deletion of an empty file could not be told. An undefined text is absent. */
+export function gitDiff(key: string, before: string | undefined, after: string | undefined): string {
+  const side = (text: string | undefined, label: string) =>
+    text === undefined ? { name: '/dev/null', text: '' } : { name: `${label}/${key}`, text };
+  const quoted = (name: string) => (name.includes('"') ? `"${name.replaceAll('"', '\\"')}"` : name);
+  return [
+    `diff --git ${quoted(`a/${key}`)} ${quoted(`b/${key}`)}\n`,
+    before === undefined ? 'new file mode 100644\n' : '',
+    after === undefined ? 'deleted file mode 100644\n' : '',
+    unifiedDiff(side(before, 'a'), side(after, 'b')),
+  ].join('');
+}
+
 /** Replaces all that lies between the lines with which both texts start and end. */
 function replacement(old: string[], added: string[]): StructuredPatchHunk {
   const shorter = Math.min(old.length, added.length);

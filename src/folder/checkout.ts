@@ -173,7 +173,7 @@ export async function checkout(call: FolderCall, folder: string | undefined, opt
         help: ['status'],
       },
     );
-  const saving = startSaving({ ...call, executor: keeper.owner, record, retries: true });
+  const saving = startSaving({ ...call, executor: before ? keeper.owner : keeper.adopter, record, retries: true });
   if (before) await bringInStep(saving, 'all', { forced: false });
   const setAside = before ? await releaseHeld(saving) : [];
   return saveWhole(saving, true, {

@@ -3,7 +3,8 @@ import { nextTurn, succeeds } from '../base/waiting.js';
 import type { Settings } from '../client/connect.js';
 import type { Executor } from '../client/executor.js';
 import { LocalExecutor, type Run } from '../client/local.js';
-import type { Call, Host } from '../operations/core/dispatch.js';
+import type { Call } from '../operations/core/dispatch.js';
+import type { Host } from '../operations/core/host.js';
 import { keysOf, type OperationRequest } from '../operations/core/request.js';
 import type { Outcome } from '../protocol/envelope.js';
 import { hasNews } from './news.js';
@@ -18,6 +19,8 @@ import { folderStatus, troublesOf, warningsOf, warningsOfSurvey } from './troubl
 export class Keeper {
   /** Edits are stored as the folder's owner's, whoever makes the call that finds them. */
   readonly owner: Executor;
+  /** For the files that a folder holds when it is checked out, which are nobody's edits. */
+  readonly adopter: Executor;
   private lastLook: Promise<unknown> = Promise.resolve();
   private lastFollowing: Promise<unknown> = Promise.resolve();
   private nextFollowing: Promise<Warning[]> | undefined;
@@ -28,6 +31,7 @@ export class Keeper {
     private readonly settings: Settings,
   ) {
     this.owner = new LocalExecutor(host, { folderOwner: folder.place.owner });
+    this.adopter = new LocalExecutor(host, { folderOwner: folder.place.owner, command: 'checkout' });
   }
 
   /** Takes in the edits that could change a call's answer. Calls leave in the order in which they came. */

@@ -24,6 +24,8 @@ export interface SaveOptions {
   yes?: boolean;
   /** In an exported folder: also take what ignore files exclude. A working folder goes by its checkout. */
   no_ignore?: boolean;
+  /** Why the edits were made. */
+  message?: string;
 }
 
 /** A folder that can be saved, and the executor through which its edits go. */
@@ -122,7 +124,7 @@ export async function saveWhole<More extends object>(saving: Saving, isWorkingFo
 export async function saveFolder(
   call: FolderCall,
   folder: string | undefined,
-  { dry_run, yes, no_ignore }: SaveOptions,
+  { dry_run, yes, no_ignore, message }: SaveOptions,
 ) {
   const { record, executor, isWorkingFolder } = await findTarget(call, folder, no_ignore);
   const saving = startSaving({
@@ -130,6 +132,7 @@ export async function saveFolder(
     executor,
     record: dry_run ? await copyForDryRun(record) : record,
     yes,
+    message,
     dryRun: dry_run,
     retries: true,
   });

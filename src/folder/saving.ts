@@ -22,6 +22,7 @@ export interface Saving {
   retries?: boolean;
   /** Leave the files that are still being written, as `watch` does. Its caller names every path that has changed. */
   isWatching?: boolean;
+  message?: string;
   /** That of the first write. */
   trace?: Trace;
   tally: typeof NOTHING_DONE;
@@ -44,7 +45,7 @@ export function startSaving(given: Omit<Saving, 'tally' | 'diff' | 'warnings' | 
 /** Calls `save` on the store, and notes what that did. */
 export async function callSave(saving: Saving, input: Omit<InputOf<'save'>, 'prefix' | 'folder'>, trace?: Trace) {
   const { executor, record, tally } = saving;
-  const given = { ...input, prefix: record.prefix, folder: record.id, dry_run: saving.dryRun };
+  const given = { ...input, prefix: record.prefix, folder: record.id, dry_run: saving.dryRun, message: saving.message };
   const { result, warnings, diff } = await executor.call('save', given, trace);
   for (const count of ['added', 'updated', 'deleted', 'moved', 'merged'] as const) tally[count] += result[count];
   for (const part of ['added', 'changed', 'deleted'] as const)

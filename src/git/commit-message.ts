@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { addTo } from '../base/collections.js';
 import { isFields } from '../document/header/fields.js';
 import { fixedType, isMediaType } from '../document/media-type.js';
+import type { Credit } from '../store/write/changes.js';
 import type { LoggedCommit } from './reading.js';
 
 const MOST_KEYS_LISTED = 20;
@@ -9,6 +10,11 @@ const MOST_KEYS_LISTED = 20;
 /** What a commit says about a key that a file cannot. */
 export interface Note {
   actor: string;
+  /** Who else had a hand in the change. */
+  others?: string[];
+  /** When it was made. */
+  time?: string;
+  message?: string;
   /** The write that made the change, by which a restored backup knows its own changes. */
   trace?: string;
   type?: string;
@@ -24,8 +30,8 @@ export interface NotedKey extends Note {
 /** The random id keeps two clones from building the same commit, and both thinking that they won. */
 export function formatMessage(changes: readonly NotedKey[]): string {
   const groups = new Map<string, { note: Note; keys: string[]; retyped: boolean }>();
-  for (const { key, actor, trace, type, moved, retyped } of changes) {
-    const note = { actor, trace, type: fixedType(key) ? undefined : type, moved };
+  for (const { key, actor, others, time, message, trace, type, moved, retyped } of changes) {
+    const note = { actor, others, time, message, trace, type: fixedType(key) ? undefined : type, moved };
     const name = JSON.stringify([note, retyped]);
     const group = groups.get(name) ?? { note, keys: [], retyped };
     group.keys.push(key);
@@ -64,21 +70,51 @@ function parseTrailer(json: string): (Note & { keys?: string[] })[] {
     return [];
   }
   if (!isFields(parsed)) return [];
-  const [actor, trace, type, moved] = [parsed.actor, parsed.trace, parsed.type, parsed.moved].map((value) =>
-    typeof value === 'string' ? printable(value) : undefined,
-  );
-  const keys = Array.isArray(parsed.keys)
-    ? parsed.keys.filter((key) => typeof key === 'string').map(printable)
-    : undefined;
-  return actor === undefined ? [] : [{ actor, trace, type: type && isMediaType(type) ? type : undefined, moved, keys }];
+  const textOf = (value: unknown) => (typeof value === 'string' ? printable(value) : undefined);
+  const textsOf = (value: unknown) => (Array.isArray(value) ? value.flatMap((item) => textOf(item) ?? []) : undefined);
+  const [actor, type] = [textOf(parsed.actor), textOf(parsed.type)];
+  if (actor === undefined) return [];
+  return [
+    {
+      actor,
+      others: textsOf(parsed.others),
+      time: isoTime(Date.parse(textOf(parsed.time) ?? '')),
+      message: textOf(parsed.message),
+      trace: textOf(parsed.trace),
+      type: type && isMediaType(type) ? type : undefined,
+      moved: textOf(parsed.moved),
+      keys: textsOf(parsed.keys),
+    },
+  ];
 }
 
-/** For each key, the notes of the commits that touched it, newest first. A plain Git commit's note is its author. */
+function isoTime(milliseconds: number): string | undefined {
+  const time = new Date(milliseconds);
+  return Number.isNaN(time.getTime()) ? undefined : time.toISOString();
+}
+
+/** What the notes of a key, newest first, say of who made its change. */
+export function creditIn(notes: readonly Note[]): Credit {
+  const [latest] = notes;
+  const everybody = new Set(notes.flatMap(({ actor, others = [] }) => [actor, ...others]));
+  return { author: latest?.actor, others: [...everybody].slice(1), madeAt: latest?.time, message: latest?.message };
+}
+
+/** For each key, the notes of the commits that touched it, newest first. A plain Git commit's note is its author, time and subject. */
 export function notesByKey(commits: readonly LoggedCommit[]): Map<string, Note[]> {
   const notes = new Map<string, Note[]>();
-  for (const { author, message, paths } of commits) {
-    const trailers = [...message.matchAll(/^Sheaf-Change: ([^\n]*)/gm)].flatMap(([, json = '']) => parseTrailer(json));
-    const general = trailers.find(({ keys }) => !keys) ?? { actor: printable(author) || 'unknown' };
+  for (const commit of commits) {
+    const { author, message, paths } = commit;
+    const time = isoTime(commit.seconds * 1000);
+    const trailers = [...message.matchAll(/^Sheaf-Change: ([^\n]*)/gm)]
+      .flatMap(([, json = '']) => parseTrailer(json))
+      .map((note) => ({ ...note, time: note.time ?? time }));
+    const subject = madeBySheaf(commit) ? undefined : printable(message.split('\n', 1)[0] ?? '');
+    const general = trailers.find(({ keys }) => !keys) ?? {
+      actor: printable(author) || 'unknown',
+      time,
+      message: subject,
+    };
     const own = new Map<string, Note>(paths.map((path) => [path.normalize('NFC'), general]));
     // A commit that was amended may name a write that it no longer holds.
     for (const { keys = [], ...note } of trailers)

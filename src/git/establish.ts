@@ -1,14 +1,16 @@
 import { SheafError } from '../base/errors.js';
 import { findEnclosingRepository } from '../store/layout.js';
+import { addAuditEvent } from '../store/queries/audit.js';
 import { blobKeys, countObjects, objectsUnder } from '../store/queries/objects.js';
 import { DEFAULT_BRANCH, readSettings, saveSettings, type SyncSettings } from '../store/queries/settings.js';
 import { allBases, startFromEmptyBase } from '../store/queries/sharing.js';
+import type { Transaction } from '../store/write/transaction.js';
 import { branchTaken, landedCommit } from './catch-up.js';
 import { isAncestor } from './reading.js';
 import { absoluteRemote, checkRemote, redact } from './remote-url.js';
 import { previewOf, type RewriteChoice, takeRewrittenBranch } from './rewritten.js';
 import { GitRunner } from './runner.js';
-import type { Session } from './session.js';
+import type { Session, SyncHost } from './session.js';
 import { isUnder, readUpstream } from './upstream.js';
 
 export interface Establishment extends RewriteChoice {
@@ -44,7 +46,10 @@ export async function establish(session: Session, wanted: Establishment): Promis
   if (!wanted.join && (!isContinuous || current.mode === 'pull')) throw branchTaken({ url, branch });
   if (isContinuous) {
     const mode = current.commit === null ? 'join' : 'shared';
-    return host.store.write((transaction) => saveSettings(transaction, { url, branch, mode }));
+    return host.store.write(async (transaction) => {
+      await saveSettings(transaction, { url, branch, mode });
+      await auditSharing(transaction, host, { url, branch });
+    });
   }
   if (current.commit === null) return startOver(session, { url, branch, mode: 'join' });
   return takeRewrittenBranch(session, { ...current, url, branch, mode: 'shared' }, tip, wanted);
@@ -77,7 +82,16 @@ function startOver({ host }: Session, settings: Pick<SyncSettings, 'url' | 'bran
   return host.store.write(async (transaction) => {
     await startFromEmptyBase(transaction);
     await saveSettings(transaction, { ...settings, commit: null, rescan: [] });
+    await auditSharing(transaction, host, settings);
   });
+}
+
+function auditSharing(
+  transaction: Transaction,
+  { actor }: SyncHost,
+  { url, branch }: Pick<SyncSettings, 'url' | 'branch'>,
+) {
+  return addAuditEvent(transaction, { actor, action: 'sync establish', subject: redact(url ?? ''), detail: branch });
 }
 
 /** A branch may have been deleted because of what it held. */

@@ -17,7 +17,7 @@ function filedAs(path: string): string {
 }
 
 export function hold({ path, mode, oid, notes }: NotedEntry, reason: string): HeldPath {
-  const kept = notes.map(({ actor, trace, type }) => ({ actor, trace, type }));
+  const kept = notes.map(({ actor, others, time, trace, type }) => ({ actor, others, time, trace, type }));
   return { path: filedAs(path), reason, entry: JSON.stringify({ path, mode, oid, notes: kept }) };
 }
 

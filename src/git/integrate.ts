@@ -1,6 +1,7 @@
 import { saveSettings } from '../store/queries/settings.js';
 import { revokeTokensOf } from '../store/queries/tokens.js';
-import type { Authorship, Transaction } from '../store/write/transaction.js';
+import type { Authorship } from '../store/write/changes.js';
+import type { Transaction } from '../store/write/transaction.js';
 import type { Note } from './commit-message.js';
 import { type Incoming, type IncomingFile, isKey } from './incoming.js';
 import { Ledger } from './ledger.js';

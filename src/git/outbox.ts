@@ -1,8 +1,16 @@
+import { groupBy } from '../base/collections.js';
 import { foldCase, foldersOf, ROSTER_KEY } from '../document/keys.js';
 import { allConflicts } from '../store/queries/conflicts.js';
 import { lastMove } from '../store/queries/history.js';
-import { heldPaths, type Unpublished, unpublishedChanges } from '../store/queries/sharing.js';
+import {
+  heldPaths,
+  touchesAny,
+  type Unpublished,
+  unpublishedChanges,
+  unpublishedParts,
+} from '../store/queries/sharing.js';
 import type { Snapshot } from '../store/snapshot.js';
+import type { Note } from './commit-message.js';
 import type { Outgoing } from './commit.js';
 import { isPassedOver, tooLarge } from './held.js';
 import { isUnder, type Upstream } from './upstream.js';
@@ -57,6 +65,24 @@ export async function publicationRules(
   };
 }
 
+/** Gives everybody who has had a hand in an unpublished change here, with the time and the message of the last of them. */
+async function readCredits(snapshot: Snapshot, { exclude }: Upstream) {
+  const parts = await unpublishedParts(snapshot);
+  // A message may tell of any key of its write, and so stays here if one of them does.
+  const withheld = new Set<number>();
+  for (const revision of new Set(parts.flatMap((part) => (part.message === null ? [] : part.revision))))
+    if (await touchesAny(snapshot, revision, exclude)) withheld.add(revision);
+  const byKey = groupBy(parts, ({ key }) => key);
+  return ({ key, moved, version }: Unpublished): Pick<Note, 'actor' | 'others' | 'time' | 'message'> | undefined => {
+    const own = [...(byKey.get(key) ?? []), ...((version !== null && byKey.get(moved ?? '')) || [])];
+    const [last] = own;
+    if (!last) return undefined;
+    const others = [...new Set(own.map(({ actor }) => actor))].slice(1);
+    const message = withheld.has(last.revision) ? undefined : (last.message ?? undefined);
+    return { actor: last.actor, others: others.length > 0 ? others : undefined, time: last.timestamp, message };
+  };
+}
+
 /** The local changes that can be published, and those that are held back. */
 export async function readOutgoing(
   snapshot: Snapshot,
@@ -77,13 +103,14 @@ export async function readOutgoing(
     const movedOn = row.version === null && row.moved !== null && !keys.has(row.moved);
     if (movedOn) row.moved = (await lastMove(snapshot, row.key))?.key ?? null;
   }
+  const creditFor = await readCredits(snapshot, upstream);
   const outgoing = allowed.map((row) => ({
     key: row.key,
     path: row.path ?? row.key,
     mode: row.mode ?? '100644',
     content: row.version === null ? undefined : { version: row.version, size: row.size ?? 0 },
     type: row.content_type ?? undefined,
-    actor: row.actor ?? actor,
+    ...(creditFor(row) ?? { actor: row.actor ?? actor }),
     trace: row.trace ?? undefined,
     moved: row.moved !== null && keys.has(row.moved) ? row.moved : undefined,
     retyped: row.version === row.base,

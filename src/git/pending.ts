@@ -8,7 +8,7 @@ import {
   dropPendingCommits,
   type SyncBase,
 } from '../store/queries/sharing.js';
-import type { Authorship } from '../store/write/transaction.js';
+import type { Authorship } from '../store/write/changes.js';
 import { gatherIncoming } from './incoming.js';
 import { integrate } from './integrate.js';
 import type { PushResult } from './remote.js';

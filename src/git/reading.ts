@@ -22,6 +22,8 @@ export interface TreeEntry {
 
 export interface LoggedCommit {
   author: string;
+  /** When it was written, since 1970. */
+  seconds: number;
   message: string;
   paths: string[];
 }
@@ -62,7 +64,7 @@ export async function commitsBetween(git: GitRunner, from: string | null, to: st
     '--name-only',
     '--no-renames',
     '--encoding=UTF-8',
-    '--format=%x00%an%x00%B',
+    '--format=%x00%an%x00%at%x00%B',
   ];
   const fields = splitAtNul(await git.output(['log', ...flags, from ? `${from}..${to}` : to, '--']));
   const commits: LoggedCommit[] = [];
@@ -70,8 +72,13 @@ export async function commitsBetween(git: GitRunner, from: string | null, to: st
     const field = fields[at] ?? '';
     // No path is empty, so an empty field starts a commit.
     if (field === '') {
-      commits.push({ author: fields[at + 1] ?? '', message: fields[at + 2] ?? '', paths: [] });
-      at += 2;
+      commits.push({
+        author: fields[at + 1] ?? '',
+        seconds: Number(fields[at + 2]),
+        message: fields[at + 3] ?? '',
+        paths: [],
+      });
+      at += 3;
       continue;
     }
     const paths = commits.at(-1)?.paths;

@@ -3,7 +3,8 @@ import { foldCase, sameObject } from '../document/keys.js';
 import type { Outcome } from '../protocol/envelope.js';
 import { readSettings } from '../store/queries/settings.js';
 import { basesOf, pendingCommits, type SyncBase, unpublishedChanges, unsettledKeys } from '../store/queries/sharing.js';
-import type { Change, Transaction } from '../store/write/transaction.js';
+import type { Change } from '../store/write/changes.js';
+import type { Transaction } from '../store/write/transaction.js';
 import { catchUp, ensureBase } from './catch-up.js';
 import { buildCommit, type Outgoing } from './commit.js';
 import { publicationRules, readOutgoing } from './outbox.js';
@@ -188,6 +189,8 @@ function outgoingOf(
     retyped,
     type: after?.content_type,
     actor: authorship.actor,
+    time: new Date().toISOString(),
+    message: authorship.message,
     trace: authorship.trace_id,
   };
 }

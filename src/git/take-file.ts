@@ -6,8 +6,10 @@ import { lastChangeBy } from '../store/queries/history.js';
 import { lastSharedRevision } from '../store/queries/sharing.js';
 import { reconcileContent, type Reconciled } from '../store/reconciling.js';
 import type { Head } from '../store/snapshot.js';
+import type { Provenance } from '../store/write/changes.js';
 import type { Content } from '../store/write/staging.js';
 import type { Transaction } from '../store/write/transaction.js';
+import { creditIn } from './commit-message.js';
 import { type IncomingFile, isKey } from './incoming.js';
 import type { Ledger } from './ledger.js';
 import { readBranchRoster, withoutRegainedAccess } from './roster-sync.js';
@@ -80,9 +82,10 @@ export async function takeFile(intake: Intake, file: IncomingFile): Promise<'tak
   return result.merged && result.content?.version !== ours?.version ? 'merged' : 'taken';
 }
 
-function provenanceOf({ notes: [latest] }: IncomingFile) {
+function provenanceOf({ notes }: IncomingFile): Provenance {
+  const [latest] = notes;
   return {
-    author: latest?.actor,
+    ...creditIn(notes),
     moved: latest?.moved !== undefined && isKey(latest.moved) ? latest.moved : undefined,
   };
 }

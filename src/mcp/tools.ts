@@ -32,6 +32,8 @@ const OFFERED: readonly OperationName[] = [
   'blobs',
   'history',
   'changes',
+  'log',
+  'diff',
   'restore',
   'revert',
   'member.list',

@@ -1,4 +1,5 @@
 import { lazily } from '../base/waiting.js';
+import { audit } from './access/audit.js';
 import { memberAdd, memberHistory, memberList, memberRemove, memberSetRole, whoami } from './access/members.js';
 import { tokenCreate, tokenList, tokenRevoke } from './access/tokens.js';
 import { claimList, claimRelease, claimRenew, claimTake } from './claims/claims.js';
@@ -16,12 +17,15 @@ import { status } from './finding/status.js';
 import { exportManifest, saveHeads } from './folders/heads.js';
 import { importFiles } from './folders/import.js';
 import { saveFiles } from './folders/save.js';
-import { changes, docDiff, docHistory, history } from './history/history.js';
-import { restore, revert } from './history/undo.js';
+import { docDiff, docHistory, history } from './history/history.js';
+import { revert } from './history/revert.js';
+import { changes, diff, log } from './history/review.js';
+import { restore } from './history/undo.js';
 import { kindAdd } from './kinds/add.js';
 import { kindList, kindShow } from './kinds/kinds.js';
 import { newDocument } from './kinds/new.js';
-import { blobs, deleteObject, docDelete, promote, pull } from './objects/objects.js';
+import { deleteObject, docDelete } from './objects/deleting.js';
+import { blobs, promote, pull } from './objects/objects.js';
 import { configGet, configSet } from './sharing/config.js';
 import { conflictList, conflictResolve, conflictShow } from './sharing/conflicts.js';
 import { sync, syncStatus } from './sharing/sync.js';
@@ -62,6 +66,8 @@ const single = {
   'save.heads': () => saveHeads,
   history: () => history,
   changes: () => changes,
+  log: () => log,
+  diff: () => diff,
   restore: () => restore,
   revert: () => revert,
   'member.list': () => memberList,
@@ -73,6 +79,7 @@ const single = {
   'token.create': () => tokenCreate,
   'token.list': () => tokenList,
   'token.revoke': () => tokenRevoke,
+  audit: () => audit,
   sync: () => sync,
   'sync.status': () => syncStatus,
   'conflict.list': () => conflictList,

@@ -1,7 +1,7 @@
 import type { Chunks } from '../base/bytes.js';
 import { versionOf } from '../base/digest.js';
 import { SheafError } from '../base/errors.js';
-import { localOrigin } from '../operations/core/dispatch.js';
+import { localOrigin } from '../operations/core/host.js';
 import { staleHead } from '../operations/core/preconditions.js';
 import type { ReceiptOf } from '../operations/table.js';
 import { type Envelope, envelopeOf, type Outcome } from '../protocol/envelope.js';
@@ -9,6 +9,7 @@ import { envelopeLine } from '../protocol/json.js';
 import type { Store } from '../store/store.js';
 import { DIGEST_HEADER, framedReply, frameLine, FRAMES_TYPE } from '../wire/frames.js';
 import type { Job } from './job.js';
+import type { Subject } from './log.js';
 import type { Parcel } from './parcel.js';
 import { statusOf } from './status.js';
 
@@ -18,6 +19,8 @@ export interface Answer<Bytes extends Parcel | Chunks = Parcel | Chunks> {
   body: Bytes;
   /** About how many bytes the body has. */
   size: number;
+  /** For the log. */
+  about?: Subject;
 }
 
 export function jsonAnswer(status: number, value: object, { isSigned = false } = {}): Answer<Uint8Array> {

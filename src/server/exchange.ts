@@ -3,8 +3,14 @@ import { RESPONSE_ALREADY_SENT } from '@hono/node-server/utils/response';
 import type { Chunks } from '../base/bytes.js';
 import { cancelled, outcomeUnknown, SheafError, SystemFailure, toSheafError, usage } from '../base/errors.js';
 import type { Turnstile } from '../base/waiting.js';
-import { authenticate, type Caller, type Credentials, credentialsOf } from '../operations/core/caller.js';
-import type { Host } from '../operations/core/dispatch.js';
+import {
+  authenticate,
+  type Caller,
+  type Credentials,
+  credentialsOf,
+  TOKEN_ANYWHERE,
+} from '../operations/core/caller.js';
+import type { Host } from '../operations/core/host.js';
 import { findOperation } from '../operations/core/request.js';
 import { OPERATIONS } from '../operations/table.js';
 import { startTrace, type Trace } from '../protocol/envelope.js';
@@ -14,6 +20,7 @@ import type { Allowance } from './allowance.js';
 import { type Answer, failureAnswer } from './answers.js';
 import { answerJob, type Job, refusalFor } from './job.js';
 import { MEMORY_OF_STREAM } from './limits.js';
+import { type Subject, subjectOf } from './log.js';
 import { chunksOfParcel, discardParcel, type Parcel } from './parcel.js';
 import type { Threads, Ticket } from './threads.js';
 
@@ -42,6 +49,7 @@ export class Exchange {
   /** The operation that the request is for, once that is known. */
   name = 'serve';
   private readonly token: string | undefined;
+  private readonly about: Subject;
   private reserved = 0;
   private isClosed = false;
   private ticket: Ticket | undefined;
@@ -54,6 +62,8 @@ export class Exchange {
     const given = this.header('sheaf-trace');
     if (given !== undefined && /^tr_\w{12,40}$/.test(given)) this.trace.id = given;
     this.token = /^Bearer +(.*)$/i.exec(this.header('authorization') ?? '')?.[1]?.trim();
+    this.about = subjectOf(outgoing);
+    this.about.token = TOKEN_ANYWHERE.exec(this.token ?? '')?.[2];
     outgoing.on('close', () => {
       this.isClosed = true;
       services.allowance.add(this.token ?? '', -this.reserved);
@@ -80,8 +90,10 @@ export class Exchange {
   }
 
   /** Called before a body is waited for. The operation checks again, in its own transaction. */
-  identify(): Promise<Caller> {
-    return this.services.host.store.read((snapshot) => authenticate(snapshot, this.credentials));
+  async identify(): Promise<Caller> {
+    const caller = await this.services.host.store.read((snapshot) => authenticate(snapshot, this.credentials));
+    this.about.member = caller.member ?? undefined;
+    return caller;
   }
 
   /** The request's body. A small one has mostly arrived by the time that it is wanted, and needs no stream. */
@@ -145,7 +157,9 @@ export class Exchange {
    * A stream is written to Node's response, and not handed to Hono: a web stream would need a new buffer for each
    * chunk, and cannot take over a response that a heartbeat has started.
    */
-  async respond({ status, headers, body }: Answer): Promise<Response> {
+  async respond({ status, headers, body, about }: Answer): Promise<Response> {
+    this.about.member ??= about?.member;
+    this.about.key = about?.key;
     const { outgoing } = this;
     const allHeaders = Object.assign(headers, ALWAYS);
     try {

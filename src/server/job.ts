@@ -4,14 +4,16 @@ import { type SheafError, SystemFailure, toSheafError, usage } from '../base/err
 import type { Cancellation } from '../base/waiting.js';
 import { isFields } from '../document/header/fields.js';
 import { authenticate, type Credentials } from '../operations/core/caller.js';
-import { Call, type Host } from '../operations/core/dispatch.js';
+import { Call } from '../operations/core/dispatch.js';
+import type { Host } from '../operations/core/host.js';
 import { fromJson, parseJsonRequest, withContent } from '../operations/core/json-forms.js';
-import { findOperation, parseRequest } from '../operations/core/request.js';
+import { findOperation, keysOf, parseRequest } from '../operations/core/request.js';
 import { OPERATIONS, type ReceiptOf } from '../operations/table.js';
 import type { Outcome, Trace } from '../protocol/envelope.js';
 import type { Store } from '../store/store.js';
 import { readFiles, readFirstLine, readRun, unchanged } from '../wire/frames.js';
 import { type Answer, failureAnswer, framedAnswer, objectAnswer, receiptAnswer } from './answers.js';
+import type { Subject } from './log.js';
 import { chunksOfParcel, type Parcel } from './parcel.js';
 import { statusOf } from './status.js';
 
@@ -75,7 +77,13 @@ async function inputOf({
   return 'files' in params ? { ...input, files: readFiles(reader) } : { ...input, content: readRun(reader) };
 }
 
-export async function runJobCall(host: Host, job: Job<Parcel | Chunks>, cancellation?: Cancellation): Promise<Outcome> {
+/** `about` is filled in as far as the call gets. */
+export async function runJobCall(
+  host: Host,
+  job: Job<Parcel | Chunks>,
+  cancellation?: Cancellation,
+  about: Subject = {},
+): Promise<Outcome> {
   const call = new Call(
     host,
     job.credentials,
@@ -83,14 +91,24 @@ export async function runJobCall(host: Host, job: Job<Parcel | Chunks>, cancella
     job.trace,
     cancellation,
   );
+  [about.key] = keysOf(call.request);
   await call.prepare(false);
-  return call.run();
+  try {
+    return await call.run();
+  } finally {
+    about.member = call.caller?.member ?? undefined;
+  }
 }
 
 /** Runs a job to its answer. A failure is an answer too. */
 export async function answerJob(host: Host, job: Job<Parcel | Chunks>, cancellation?: Cancellation): Promise<Answer> {
+  const about: Subject = {};
+  return Object.assign(await answerOf(host, job, runJobCall(host, job, cancellation, about)), { about });
+}
+
+async function answerOf(host: Host, job: Job<Parcel | Chunks>, running: Promise<Outcome>): Promise<Answer> {
   try {
-    const outcome = await runJobCall(host, job, cancellation);
+    const outcome = await running;
     if (outcome.content && job.reply === 'object') return objectAnswer(job, outcome as Outcome<ReceiptOf<'pull'>>);
     if (outcome.content && job.reply === 'frames') return framedAnswer(host.store, job, outcome, outcome.content);
     return receiptAnswer(host.store, job, await withContent(outcome));

@@ -78,6 +78,7 @@ async function startWrite(exchange: Exchange, name: 'promote' | 'delete') {
       doc_key: key,
       request_id: exchange.header('idempotency-key'),
       claim: exchange.header('sheaf-claim'),
+      message: decodePart(exchange.header('sheaf-message') ?? '') || undefined,
       ...precondition,
     },
   };

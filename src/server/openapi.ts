@@ -49,7 +49,12 @@ function objectRoutes() {
     header('If-Match', 'The version that the head must be'),
     header('If-None-Match', '* to create only; on a read, a version already held'),
   ];
-  const writing = [...conditions, header('Idempotency-Key', 'The request id')];
+  const writing = [
+    ...conditions,
+    header('Idempotency-Key', 'The request id'),
+    header('Sheaf-Claim', 'Write only while this claim stands'),
+    header('Sheaf-Message', 'Why the write is made, percent-encoded'),
+  ];
   const read = (operationId: string, summary: string, content?: object) => ({
     operationId,
     summary,

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type Server, type ServerResponse } 
 import type { AddressInfo, Socket } from 'node:net';
 import { messageOf, SheafError } from '../base/errors.js';
 import { Turnstile } from '../base/waiting.js';
-import type { Host } from '../operations/core/dispatch.js';
+import type { Host } from '../operations/core/host.js';
 import { Allowance } from './allowance.js';
 import { createListener } from './app.js';
 import {

@@ -114,6 +114,8 @@ export interface Backend {
   upgrade(work: (sql: Sql, format: number) => Promise<void>): Promise<void>;
   /** Runs under a lock that all processes share and that dies with its holder. */
   exclusive<Result>(mutex: Mutex, work: () => Promise<Result>): Promise<Result>;
+  /** Sets a token's `used_at`, outside the write lock's queue. It fails at once where it would have to wait. */
+  noteTokenUse(id: string, time: number): Promise<void>;
   /** The damage that the database finds in itself. */
   check(sql: Sql): Promise<string[]>;
   /** Returns free space. With `erase`, also leaves no trace of deleted rows in the tables' files, or fails. */

@@ -25,7 +25,7 @@ export function openStore(folder: string, timeoutMs: number, progress?: Progress
 
 function firstRows(sql: Sql): Promise<void> {
   const state = { store_id: randomBytes(8).toString('hex'), revision: 0, floor: 0, shared: 0 };
-  return sql.upsert('state', [{ ...state, format: FORMAT_VERSION, index_version: INDEX_VERSION }]);
+  return sql.upsert('state', [{ ...state, clock: 0, format: FORMAT_VERSION, index_version: INDEX_VERSION }]);
 }
 
 /** Makes a bundle where there is none. `database` puts its state in PostgreSQL, or joins the state already there. */

@@ -10,6 +10,9 @@ export const LEAST_BYTES_FOR_DIFFERENCE = 8192;
 export const IS_NO_DOCUMENT = "fold NOT LIKE '%.md' AND fold NOT LIKE '%.markdown' AND fold NOT LIKE '%.mdx'";
 export const IS_LARGE = `size >= ${LEAST_BYTES_FOR_DIFFERENCE}`;
 
+/** A condition on `history`, which the old key of a move does not meet. */
+export const IS_DELETION = "action = 'deleted' AND moved IS NULL";
+
 /** A condition on `governed`. */
 export const IS_UNBLOCKED = "state = 'open' AND waiting = 0";
 
@@ -22,6 +25,8 @@ interface Table {
   constraints?: readonly string[];
   /** Rows may be long, so the key gets an index of its own rather than ordering the table. */
   wide?: true;
+  /** Adding a row leaves the one that has its key as it is. */
+  keepsFirst?: true;
   /** Can be rebuilt from the stored bytes. */
   derived?: true;
 }
@@ -36,9 +41,11 @@ const tables = {
       shared: 'integer',
       format: 'integer',
       index_version: 'integer',
+      clock: 'integer',
     },
     key: ['store_id'],
   },
+  floors: { columns: { prefix: 'text', revision: 'integer' }, key: ['prefix'] },
   settings: { columns: { name: 'text', value: 'text' }, key: ['name'] },
   contents: { columns: { version: 'text', size: 'integer', bytes: 'bytes?' }, key: ['version'], wide: true },
   differences: {
@@ -69,8 +76,11 @@ const tables = {
       command: 'text',
       trace_id: 'text',
       format: 'integer',
+      message: 'text?',
+      clock: 'integer',
     },
     key: ['revision'],
+    indexes: [{ on: 'actor, revision' }],
   },
   history: {
     columns: {
@@ -81,9 +91,30 @@ const tables = {
       content_type: 'text?',
       author: 'text?',
       moved: 'text?',
+      others: 'text?',
+      made_at: 'text?',
+      message: 'text?',
     },
     key: ['key', 'revision'],
-    indexes: [{ on: 'revision, key' }],
+    indexes: [
+      { on: 'revision, key' },
+      { on: 'author, revision', where: 'author IS NOT NULL' },
+      { on: 'revision', where: 'others IS NOT NULL' },
+      { on: 'key, revision', where: IS_DELETION },
+    ],
+  },
+  audit: {
+    columns: {
+      id: 'integer',
+      timestamp: 'text',
+      revision: 'integer',
+      actor: 'text',
+      action: 'text',
+      subject: 'text',
+      member: 'text?',
+      detail: 'text?',
+    },
+    key: ['id'],
   },
   requests: {
     columns: { caller: 'text', id: 'text', fingerprint: 'text', outcome: 'text', created_at: 'integer' },
@@ -102,6 +133,8 @@ const tables = {
       created_at: 'integer',
       expires_at: 'integer?',
       revoked: 'integer',
+      name: 'text?',
+      used_at: 'integer?',
     },
     key: ['id'],
   },
@@ -109,7 +142,7 @@ const tables = {
     columns: { key: 'text', path: 'text', mode: 'text', version: 'text', content_type: 'text' },
     key: ['key'],
   },
-  sync_outbox: { columns: { key: 'text' }, key: ['key'] },
+  sync_outbox: { columns: { key: 'text', since: 'integer' }, key: ['key'], keepsFirst: true },
   sync_pending: { columns: { commit_id: 'text', parent: 'text?', payload: 'text' }, key: ['commit_id'], wide: true },
   sync_held: { columns: { path: 'text', reason: 'text', entry: 'text' }, key: ['path'] },
   conflicts: { columns: { key: 'text', base: 'text?', first_theirs: 'text?', moved_from: 'text?' }, key: ['key'] },
@@ -248,9 +281,9 @@ export function statementsToCreate(table: TableName, { types, clustered }: Diale
 
 /** The clause that makes an insert replace the row with the same key, and leave an equal row untouched. */
 export function onConflict(table: TableName): string {
-  const { columns, key } = TABLES[table];
+  const { columns, key, keepsFirst } = TABLES[table];
   const others = Object.keys(columns).filter((column) => !key.includes(column));
-  if (others.length === 0) return 'ON CONFLICT DO NOTHING';
+  if (keepsFirst) return 'ON CONFLICT DO NOTHING';
   const assignments = others.map((column) => `${column} = excluded.${column}`).join(', ');
   const differs = others.map((column) => `${table}.${column} IS DISTINCT FROM excluded.${column}`).join(' OR ');
   return `ON CONFLICT (${key.join(', ')}) DO UPDATE SET ${assignments} WHERE ${differs}`;

@@ -5,6 +5,7 @@ import type { Layout } from './layout.js';
 import { OutdatedStore } from './migrations/format.js';
 import { explainMigrationFailure, migrateStore } from './migrations/migrate.js';
 import { readState, Snapshot } from './snapshot.js';
+import { TokenUse } from './token-use.js';
 import { type WriteOptions, WriteQueue } from './write/queue.js';
 import { Staging } from './write/staging.js';
 import type { Transaction } from './write/transaction.js';
@@ -14,6 +15,7 @@ export class Store {
   readonly indexer = new Indexer();
   private readonly snapshots = new WeakMap<Sql, Promise<Snapshot>>();
   private queue: WriteQueue | undefined;
+  private uses: TokenUse | undefined;
   private migration: Promise<void> | undefined;
 
   constructor(
@@ -30,6 +32,11 @@ export class Store {
   /** The database that holds the state. Its version is known once a transaction has begun. */
   get adapter(): { adapter: string; adapter_version: string | undefined } {
     return { adapter: this.backend.adapter, adapter_version: this.backend.adapterVersion };
+  }
+
+  get tokenUse(): TokenUse {
+    this.uses ??= new TokenUse(this.backend);
+    return this.uses;
   }
 
   read<Result>(work: (snapshot: Snapshot) => Promise<Result>): Promise<Result> {
@@ -62,6 +69,7 @@ export class Store {
   }
 
   async close(): Promise<void> {
+    await this.uses?.close();
     await this.indexer.close();
     await this.backend.close();
   }

@@ -42,6 +42,12 @@ async function documents({ ok, fails }) {
   await ok('revert', { revision: 5 });
   await fails('doc.read', { id }, 'NOT_FOUND');
   await fails('revert', { revision: 3 }, 'STALE_HEAD');
+  expect((await ok('log', { by: 'ops', since: 4, patch: true })).revisions).toMatchObject([
+    { revision: 6 },
+    { revision: 5 },
+  ]);
+  expect((await ok('diff', { since: 2, until: 3 })).diff).toContain('+size: 1.5');
+  expect((await ok('audit', { member: 'nobody' })).count).toBe(0);
 }
 
 async function objects({ ok, fails }) {

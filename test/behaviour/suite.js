@@ -7,7 +7,9 @@ import { localTarget } from './targets.js';
 
 /** Fields that say where or when, or that are random. */
 const CIRCUMSTANCES =
-  'bundle executor_detail timing trace_id timestamp created_at expires_at store token token_id'.split(' ');
+  'bundle executor_detail timing trace_id timestamp created_at expires_at last_used made_at store token token_id'.split(
+    ' ',
+  );
 
 function comparable(op, envelope) {
   // A roster holds random ids, so its versions differ too.

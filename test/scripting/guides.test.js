@@ -18,13 +18,11 @@ async function follow(page) {
 describe.skipIf(spawnSync('jq', ['--version']).error && !process.env.CI)('the examples work', () => {
   test('in the scripting guide', async () => {
     const { read } = await follow('docs/scripting.md');
-    const [fern, visits, ...tasks] = await Promise.all(
-      ['notes/fern', 'counters/visits', 'archive/glaze', 'tasks/fire'].map(read),
-    );
+    const [fern, visits, moss] = await Promise.all(['notes/fern', 'counters/visits', 'archive/moss'].map(read));
     expect(fern.frontmatter).toMatchObject({ title: 'Lady fern', tags: ['plant'], checked: true });
     expect(fern.body.trim()).toBe('Likes deep shade.\nWatered.');
     expect(visits.frontmatter.count).toBe(3);
-    expect(tasks.map(({ frontmatter }) => frontmatter.owner).sort()).toEqual(['day-shift', 'night-shift']);
+    expect(moss.frontmatter.status).toBe('done');
   });
 
   test('in the history guide', async () => {

@@ -113,7 +113,9 @@ describeWithPostgres('on PostgreSQL', (postgres) => {
     const insert = (table, values) =>
       client.query(`INSERT INTO ${table} VALUES (${values.map((_, at) => `$${at + 1}`)})`, values);
     await insert('sheaf_format', [1, false]);
-    for (const table of STORED_TABLES.filter((name) => !['differences', 'folder_conflicts'].includes(name)))
+    for (const table of STORED_TABLES.filter(
+      (name) => !['differences', 'folder_conflicts', 'floors', 'audit'].includes(name),
+    ))
       for (const values of database.prepare(`SELECT * FROM ${table}`).raw().all()) await insert(table, values);
     for (const name of readdirSync(fixture('format-1/store/content'))) {
       const bytes = readFileSync(fixture(`format-1/store/content/${name}`));

@@ -4,9 +4,10 @@ import { SheafError } from '../../base/errors.js';
 import { millisecondsIn } from '../../base/spans.js';
 import { parseFolder } from '../../document/keys.js';
 import { allows, ROLES } from '../../document/roster.js';
+import { addAuditEvent } from '../../store/queries/audit.js';
 import { addToken, allTokens, findToken, revokeToken, type TokenRow } from '../../store/queries/tokens.js';
-import { type Caller, formatToken } from '../core/caller.js';
-import { defineRead, defineUnsharedWrite } from '../core/operation.js';
+import { actorName, type Caller, formatToken, TOKEN_ANYWHERE } from '../core/caller.js';
+import { defineRead, defineUnsharedWrite, message, type WriteContext } from '../core/operation.js';
 import { choice, invalid, line, parsedLine, required } from '../core/params.js';
 import { memberName, noSuchMember } from './members.js';
 
@@ -33,7 +34,20 @@ function expiryOf(lifetimeMs: number | undefined, now: number, { token: parent }
   throw new SheafError('FORBIDDEN', 'a token cannot create one that outlives it', { help: ['whoami'] });
 }
 
-function describe({ id, member, role, prefix, created_at, expires_at, revoked }: TokenRow) {
+/** Names and messages are shown, and kept for good. */
+function withoutToken(text: string, name: string): string {
+  if (TOKEN_ANYWHERE.test(text)) throw invalid(name, 'free of tokens');
+  return text;
+}
+
+function auditToken({ transaction, caller }: WriteContext, action: string, token: TokenRow, why: string | undefined) {
+  const { id, member, role, prefix, name } = token;
+  const about = `${name === null ? '' : `${name}, `}for ${member} as ${role}${prefix && ` under ${prefix}`}`;
+  const detail = why ? `${about}: ${withoutToken(why, 'message')}` : about;
+  return addAuditEvent(transaction, { actor: actorName(caller), action, subject: id, member, detail });
+}
+
+function describe({ id, name, member, role, prefix, created_at, expires_at, used_at, revoked }: TokenRow) {
   const unlessRevoked = expires_at !== null && expires_at <= Date.now() ? 'expired' : 'active';
   const state = revoked ? 'revoked' : unlessRevoked;
   const time = (at: number) => new Date(at).toISOString();
@@ -42,8 +56,10 @@ function describe({ id, member, role, prefix, created_at, expires_at, revoked }:
     member,
     role,
     prefix: prefix || null,
+    name,
     created_at: time(created_at),
     expires_at: expires_at === null ? null : time(expires_at),
+    last_used: used_at === null ? null : time(used_at),
     state,
   };
 }
@@ -55,11 +71,15 @@ export const tokenCreate = defineUnsharedWrite({
   secret: ['token'],
   params: {
     member: memberName,
+    name: parsedLine('What the token is for, which token list and audit show', withoutToken),
+    message,
     role: choice("The most that the token may do; by default the member's role", ROLES),
     prefix: parsedLine('Confine the token to this folder', parseScope),
     expires_in: parsedLine('How long it lasts, such as 12h or 30d, or never (default 30d)', parseLifetime),
   },
-  async run({ member: name, role, prefix = '', expires_in }, { transaction, caller }) {
+  async run(input, context) {
+    const { transaction, caller } = context;
+    const { member: name, role, prefix = '', expires_in } = input;
     const member = (await transaction.roster()).members.find((candidate) => candidate.name === name);
     if (!member) throw noSuchMember(name);
     if (role && !allows(member.role, role)) {
@@ -83,8 +103,11 @@ export const tokenCreate = defineUnsharedWrite({
       created_at: now,
       expires_at: expiry === Infinity ? null : expiry,
       revoked: 0,
+      name: input.name || null,
+      used_at: null,
     };
     await addToken(transaction, row);
+    await auditToken(context, 'token create', row, input.message);
     return { ...describe(row), token };
   },
 });
@@ -105,12 +128,14 @@ export const tokenRevoke = defineUnsharedWrite({
   role: 'admin',
   wholeStore: true,
   destructive: true,
-  params: { id: required(line("The token's id")) },
-  async run({ id }, { transaction }) {
+  params: { id: required(line("The token's id")), message },
+  async run({ id, message: why }, context) {
+    const { transaction } = context;
     const token = await findToken(transaction, id);
     // What was given may be a secret, so it is not repeated.
     if (!token) throw new SheafError('NOT_FOUND', 'no token has that id', { help: ['token', 'list'] });
     await revokeToken(transaction, id);
+    if (!token.revoked) await auditToken(context, 'token revoke', token, why);
     return { id, revoked: true, changed: !token.revoked };
   },
 });

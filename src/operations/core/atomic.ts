@@ -43,7 +43,7 @@ function parseMember(table: Table, given: unknown): OperationRequest {
   const { operation, name } = request;
   if (operation.kind === 'task' || operation.localOnly || (operation.kind === 'write' && !operation.params.shared))
     throw usage(`${name} cannot be part of an atomic batch`);
-  const stray = ['request_id', 'shared', 'local', 'dry_run'].find((field) => request.input[field]);
+  const stray = ['request_id', 'shared', 'local', 'message', 'dry_run'].find((field) => request.input[field]);
   if (stray) throw usage(`${stray} cannot be given to one request of an atomic batch`);
   return request;
 }

@@ -13,6 +13,8 @@ export interface Credentials {
   needsToken?: boolean;
   /** Set for the edits in a working folder, which are trusted, and are recorded under its owner's name. */
   folderOwner?: string;
+  /** What history records in place of the operation's name. */
+  command?: 'checkout';
   /** A claim under which all the caller's writes are made. */
   held?: HeldClaim;
 }

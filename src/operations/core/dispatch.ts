@@ -7,18 +7,17 @@ import {
   toSheafError,
   type Warning,
 } from '../../base/errors.js';
-import type { Progress } from '../../base/progress.js';
 import type { Cancellation } from '../../base/waiting.js';
-import type { GitHost } from '../../git/runner.js';
 import { sharedWrite } from '../../git/shared-write.js';
-import type { Diff, Origin, Outcome, Trace } from '../../protocol/envelope.js';
+import type { Diff, Outcome, Trace } from '../../protocol/envelope.js';
 import { readSettings } from '../../store/queries/settings.js';
 import type { Snapshot } from '../../store/snapshot.js';
-import type { Store } from '../../store/store.js';
+import type { Authorship } from '../../store/write/changes.js';
 import type { Staging } from '../../store/write/staging.js';
-import type { Authorship, Transaction } from '../../store/write/transaction.js';
+import type { Transaction } from '../../store/write/transaction.js';
 import { Admission } from './admission.js';
 import { actorName, authenticate, type Caller, type Credentials, hideOtherKeys } from './caller.js';
+import { type Host, taskContextOf } from './host.js';
 import type { ReadContext, ReadOperation, TaskContext, TaskOperation, WriteOperation } from './operation.js';
 import { firstOutcome, recordOf, remember, replayed } from './replay.js';
 import {
@@ -28,26 +27,11 @@ import {
   hasArrivingInputs,
   keysOf,
   membersOf,
-  onlyLocal,
   type OperationRequest,
   requestIdOf,
   runWrite,
   stageRequest,
 } from './request.js';
-
-/** Where operations run. A server has no `git`, and so runs no command for a request. */
-export interface Host {
-  store: Store;
-  timeoutMs: number;
-  git?: GitHost;
-  progress?: Progress;
-  /** The id of the bundle's working folder, if it has one. A server leaves that alone. */
-  workingFolder?: string;
-}
-
-export function localOrigin({ layout, adapter }: Store): Origin {
-  return { bundle: layout.name, executor: 'local', executor_detail: adapter };
-}
 
 /** One call of one operation: authorise, take in the bytes, run, record. Every interface ends up here. */
 export class Call {
@@ -98,6 +82,7 @@ export class Call {
       throw await this.explained(error);
     } finally {
       if (this.staged) await this.staged.dispose();
+      if (this.caller?.token) await this.host.store.tokenUse.note(this.caller.token);
     }
   }
 
@@ -123,9 +108,9 @@ export class Call {
   private async authorisedCaller(snapshot: Snapshot): Promise<Caller> {
     if (this.cancellation?.aborted) throw cancelled();
     const caller = await authenticate(snapshot, this.credentials);
-    authorise(caller, this.request);
     const { workingFolder } = this.host;
     this.caller = workingFolder === undefined ? caller : { ...caller, workingFolder };
+    authorise(caller, this.request);
     return this.caller;
   }
 
@@ -196,7 +181,10 @@ export class Call {
     const warn = (warning: Warning) => {
       if (!['MALFORMED', 'UNTYPED', 'INVALID', 'MORE_WARNINGS'].includes(warning.code)) news.push(warning);
     };
-    const { outcome, isRepeat } = await sharedWrite(this.taskContext(await this.identify(), [], warn), {
+    const runner = await this.identify();
+    // What the fetch brings is not this write's work.
+    const asSync = { ...this.authorship(runner), command: 'sync', message: undefined };
+    const { outcome, isRepeat } = await sharedWrite(this.taskContext(runner, asSync, warn), {
       requestId,
       namedKeys: [this.request, ...membersOf(this.request)].flatMap(keysOf),
       runLocally: concernsClaim(this.request) ? (check) => this.write(operation, check) : undefined,
@@ -252,7 +240,9 @@ export class Call {
     const caller = await this.identify();
     const prev_revision = await store.revision();
     const diffs: Diff[] = [];
-    const result = this.receipt(await operation.run(this.request.input, this.taskContext(caller, diffs, this.warn)));
+    const result = this.receipt(
+      await operation.run(this.request.input, this.taskContext(caller, this.authorship(caller), this.warn, diffs)),
+    );
     const revision =
       'revision' in result && typeof result.revision === 'number' ? result.revision : await store.revision();
     const all = (part: keyof Diff) => [...new Set(diffs.flatMap((diff) => diff[part]))];
@@ -260,24 +250,18 @@ export class Call {
     return { result, revision, prev_revision, diff, warnings: this.warnings };
   }
 
-  private taskContext(caller: Caller, diffs: Diff[], warn: TaskContext['warn']): TaskContext {
-    const { store, timeoutMs, git = NO_GIT, progress = () => undefined } = this.host;
-    const own = this.authorship(caller);
-    const seal: TaskContext['seal'] = async (transaction, options = {}) => {
-      const admission = new Admission({ transaction, staging: this.staging });
-      await admission.step({ source: 'outside', warn: options.warn ?? warn }, () => Promise.resolve());
-      await admission.finish(options.warn ?? warn);
-      diffs.push(await transaction.seal(options.authorship ?? own));
-    };
-    return { store, timeoutMs, git, progress, staging: this.staging, caller, actor: own.actor, seal, warn };
+  private taskContext(caller: Caller, authorship: Authorship, warn: TaskContext['warn'], diffs: Diff[] = []) {
+    return taskContextOf(this.host, { caller, staging: this.staging, warn }, authorship, diffs);
   }
 
   private authorship(caller: Caller): Authorship {
+    const { name, input } = this.request;
     return {
       actor: actorName(caller),
       label: caller.label,
-      command: this.request.name.replace('.', ' '),
+      command: this.credentials.command ?? name.replace('.', ' '),
       trace_id: this.trace.id,
+      message: typeof input.message === 'string' && input.message !== '' ? input.message : undefined,
     };
   }
 
@@ -296,9 +280,3 @@ export class Call {
     return failure;
   }
 }
-
-function refuseGit(): never {
-  throw onlyLocal('running Git');
-}
-
-const NO_GIT: GitHost = { environment: refuseGit, interactive: refuseGit, workingFolder: '.' };

@@ -5,6 +5,7 @@ const BASE64 = { type: 'string', contentEncoding: 'base64' };
 const SCHEMAS: Record<Form, object> = {
   text: { type: 'string' },
   integer: { type: 'integer', minimum: 0 },
+  integers: { type: 'array', items: { type: 'integer', minimum: 0 } },
   flag: { type: 'boolean' },
   list: { type: 'array', items: { type: 'string' } },
   map: { type: 'object' },

@@ -9,7 +9,7 @@ import type { Transaction } from '../../store/write/transaction.js';
 import type { Admission, ContentSource } from './admission.js';
 import type { Staged } from './byte-params.js';
 import type { Caller } from './caller.js';
-import { claimText, flag, type Params, type Parsed, requestId } from './params.js';
+import { claimText, flag, line, type Params, type Parsed, requestId } from './params.js';
 
 interface Context {
   caller: Caller;
@@ -84,11 +84,13 @@ export function defineRead<Spec extends Params, Receipt extends object>(
   return { ...definition, kind: 'read' as const };
 }
 
-/** A write of what never travels through Git, such as tokens. It gets the input `request_id`. */
+export const message = line('Why the write is made; log shows it');
+
+/** A write of what never travels through Git, such as tokens. It gets the inputs `request_id` and `message`. */
 export function defineUnsharedWrite<Spec extends Params, Receipt extends object, Prepared = undefined>(
   definition: WriteDefinition<Spec, Receipt, Prepared>,
 ) {
-  return { ...definition, kind: 'write' as const, params: { ...definition.params, request_id: requestId } };
+  return { ...definition, kind: 'write' as const, params: { ...definition.params, request_id: requestId, message } };
 }
 
 const shared = flag('Compare-and-swap across all clones: the write lands on the shared branch and here, or nowhere');
@@ -97,7 +99,7 @@ const local = flag('Keep a claim, or a write under one, on this clone until its 
 
 export const fence = claimText('Write only while this claim stands; the CLI takes SHEAF_CLAIM by default');
 
-/** Runs in one transaction, and changes only objects. It gets the inputs `request_id`, `shared`, `claim` and `local`. */
+/** Runs in one transaction, and changes only objects. It also gets the inputs `shared`, `claim` and `local`. */
 export function defineWrite<Spec extends Params, Receipt extends object, Prepared = undefined>(
   definition: WriteDefinition<Spec, Receipt, Prepared>,
 ) {

@@ -8,7 +8,7 @@ const MAX_LINE_LENGTH = 4096;
 const MAX_LIST_ITEMS = 10_000;
 
 /** How a value is spelled in JSON and on a command line. */
-export type Form = 'text' | 'integer' | 'flag' | 'list' | 'map' | 'point' | 'bytes' | 'files' | 'requests';
+export type Form = 'text' | 'integer' | 'integers' | 'flag' | 'list' | 'map' | 'point' | 'bytes' | 'files' | 'requests';
 
 /** One input of an operation. `Given` is what a caller passes, and `Parsed` what the handler gets. */
 export interface Param<Given = never, Parsed = unknown, Required extends boolean = boolean> {

@@ -34,11 +34,12 @@ export interface Relocated {
   rewritten_fields: { id: string; field: string }[];
 }
 
-/** Moves these heads, and rewrites each link that would then reach something else, in the documents that the caller sees. */
+/** Moves these heads, and rewrites each link that would then reach something else, in the documents that the caller sees and that are not spared. */
 export async function relocate(
   context: WriteContext,
   relocation: Relocation,
   heads: readonly Head[],
+  spares?: (head: Head) => Promise<boolean>,
 ): Promise<Relocated> {
   const { transaction } = context;
   const newKeys = heads.map(({ key }) => parseKey(relocation.newPlace(key)));
@@ -49,7 +50,8 @@ export async function relocate(
   const { relinker, others } = await planRelinking(context, relocation, heads, newKeys);
   const rewriting = new Rewriting(context, relinker, relocation);
   const contents = new Map<Head, Content>();
-  for (const head of [...heads, ...others]) contents.set(head, await rewriting.contentOf(head));
+  for (const head of [...heads, ...others])
+    if (!(await spares?.(head))) contents.set(head, await rewriting.contentOf(head));
   rewriting.warnOfLosses();
 
   const leaving = [];
@@ -74,6 +76,12 @@ async function checkIsFree(transaction: Transaction, relocation: Relocation, key
   });
 }
 
+/** Tells whether a field of a header holds the ids of documents. */
+export async function refTest(transaction: Transaction): Promise<(header: Fields, field: string) => boolean> {
+  const kinds = await kindsOf(transaction);
+  return (header, field) => (kinds.governing(header)?.refs.get(field) ?? MEMBER) !== MEMBER;
+}
+
 /** `others` are the documents that stay, and have a link to rewrite. */
 async function planRelinking(
   { transaction, caller: { scope } }: WriteContext,
@@ -84,9 +92,7 @@ async function planRelinking(
   const { from, isFolder } = relocation;
   const remaining = storedKeys(transaction, scope, isFolder ? { folder: from } : { key: from });
   const after = new LinkResolver(withArrivals(remaining, newKeys));
-  const kinds = await kindsOf(transaction);
-  const isRef = (header: Fields, field: string) => (kinds.governing(header)?.refs.get(field) ?? MEMBER) !== MEMBER;
-  const relinker = new Relinker(relocation, linkResolver(transaction, scope), after, isRef);
+  const relinker = new Relinker(relocation, linkResolver(transaction, scope), after, await refTest(transaction));
   // A new key can also draw links to itself that reached another of its name.
   const keys = [...heads.map(({ key }) => key), ...newKeys];
   const candidates = await linksThatMayReach(transaction, [...keys, ...new Set(keys.flatMap(foldersOf))], scope);

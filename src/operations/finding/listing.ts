@@ -9,6 +9,7 @@ import type { Snapshot } from '../../store/snapshot.js';
 import { defineRead } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { atMostOne, flag, line, type Parsed } from '../core/params.js';
+import { listDeleted } from '../objects/deleting.js';
 import { fieldsToShow, labelsOf, namesIn, withFields } from './columns.js';
 import { doubtsAbout } from './doubts.js';
 import { FILTERS, selectionOf } from './filters.js';
@@ -25,12 +26,13 @@ const PARAMS = {
   sort: line('Order by these fields, as in priority,-due; a - reverses one, and documents without it come last'),
   desc: flag('Reverse the order'),
   group_by: line('Count the documents by the values of this field, and list those'),
+  deleted: flag('List the deleted documents and blobs that restore can bring back'),
   ...PAGING,
 };
 
 type Input = Parsed<typeof PARAMS>;
 
-export type ListedDocument = Fields & { id: string; type: Value; title: Value; version: string };
+export type ListedDocument = Fields & { id: string; type?: Value; title?: Value; version: string };
 
 export interface ListReceipt {
   count: number;
@@ -64,10 +66,13 @@ export const listDocuments = defineRead({
   params: PARAMS,
   scans: true,
   check(input) {
+    for (const other of Object.keys(PARAMS))
+      if (!['deleted', 'prefix', ...Object.keys(PAGING)].includes(other)) atMostOne<string>(input, 'deleted', other);
     for (const other of ['fields', 'sort', 'desc'] as const) atMostOne(input, 'group_by', other);
     if (input.sort === undefined) atMostOne(input, 'ready', 'desc');
   },
   async run(input, context): Promise<ListReceipt> {
+    if (input.deleted) return listDeleted(context, input);
     const { snapshot, caller } = context;
     const selection = selectionOf(input, caller);
     if (input.group_by !== undefined) {

@@ -3,13 +3,13 @@ import { unifiedDiff } from '../../document/diff.js';
 import { idOf, nameOf } from '../../document/keys.js';
 import { decodeDocument } from '../../document/text.js';
 import { versionsSetAside } from '../../store/queries/folders.js';
-import { changeAt, changesAfter, historyBefore } from '../../store/queries/history.js';
+import { changeAt, historyBefore } from '../../store/queries/history.js';
 import type { Snapshot } from '../../store/snapshot.js';
 import { inScope } from '../core/caller.js';
 import { notFound, stateAt } from '../core/lookup.js';
 import { defineRead, type ReadContext } from '../core/operation.js';
-import { cursorFor, cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
-import { id, integer, type Parsed, point, prefix, required } from '../core/params.js';
+import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
+import { id, type Parsed, point, required } from '../core/params.js';
 import { docKey } from '../objects/objects.js';
 
 export function noLongerKept(key: string, revision: number): SheafError {
@@ -85,34 +85,5 @@ export const docDiff = defineRead({
         : { version: null, name: '/dev/null', text: '' };
     const [a, b] = [await side(older?.version, 'a'), await side(newer.version, 'b')];
     return { id: idOf(key), from: a.version, to: b.version, diff: unifiedDiff(a, b) };
-  },
-});
-
-export const changes = defineRead({
-  summary: 'List what has changed after a revision, oldest first, in whole revisions',
-  role: 'reader',
-  params: {
-    since: required(integer('The last revision already seen; 0 for all')),
-    prefix: prefix('Only keys that start with this text'),
-    ...PAGING,
-  },
-  scans: true,
-  async run(input, { snapshot, caller }) {
-    const { state } = snapshot;
-    const [since] = placeOf<[number]>(input, input.since);
-    if (since < state.floor || since > state.revision) {
-      const cause = since > state.revision ? 'is ahead of this store' : 'is older than the history that gc has left';
-      throw new SheafError(
-        'CONFLICT',
-        `revision ${since} ${cause}; read the bundle afresh, and follow from its revision`,
-        {
-          details: { since, oldest: state.floor, revision: state.revision },
-          help: ['changes', '--since', String(state.revision)],
-        },
-      );
-    }
-    const { rows, count } = await changesAfter(snapshot, since, [input.prefix, caller.scope], pageSize(input));
-    const revision = rows.at(-1)?.revision ?? state.revision;
-    return { count, changes: rows, revision, next_cursor: count > rows.length ? cursorFor(revision) : undefined };
   },
 });

@@ -1,21 +1,19 @@
 import { SheafError, usage } from '../../base/errors.js';
-import { idOf, isDocumentKey } from '../../document/keys.js';
+import { isDocumentKey } from '../../document/keys.js';
 import { defaultType, isMediaType } from '../../document/media-type.js';
 import type { PastState } from '../../store/queries/history.js';
 import { blobsAfter, countBlobs } from '../../store/queries/objects.js';
 import { bytes } from '../core/byte-params.js';
 import { LOOKUP, lookUp } from '../core/lookup.js';
-import { defineRead, defineWrite, type WriteContext } from '../core/operation.js';
+import { defineRead, defineWrite } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
-import { checkVersion, id, invalid, key, line, type Parsed, parsedLine, prefix, required } from '../core/params.js';
+import { checkVersion, invalid, key, line, parsedLine, prefix, required } from '../core/params.js';
 import {
   allowEmpty,
-  checkExpectations,
   checkMayReplace,
   checkMerge,
   editedContent,
   emptyInput,
-  EXPECTATIONS,
   force,
   MERGING,
 } from '../core/preconditions.js';
@@ -106,29 +104,6 @@ export const pull = defineRead({
     context.attach({ content: chunks });
     return { pull: 'read' as const, ...describe(state, size) };
   },
-});
-
-async function removeKey({ transaction }: WriteContext, key: string, expectations: Parsed<typeof EXPECTATIONS>) {
-  const head = await transaction.head(key);
-  if (!head) return { deleted: false };
-  await checkExpectations(transaction, key, head, expectations);
-  return { deleted: await transaction.remove(key), previous_version: head.version, revision: transaction.revision };
-}
-
-export const deleteObject = defineWrite({
-  summary: 'Delete a document or a blob; its history stays',
-  role: 'writer',
-  destructive: true,
-  params: { doc_key: docKey, ...EXPECTATIONS },
-  run: async (input, context) => ({ key: input.doc_key, ...(await removeKey(context, input.doc_key, input)) }),
-});
-
-export const docDelete = defineWrite({
-  summary: 'Delete a document; its history stays',
-  role: 'writer',
-  destructive: true,
-  params: { id: required(id("The document's id")), ...EXPECTATIONS },
-  run: async (input, context) => ({ id: idOf(input.id), ...(await removeKey(context, input.id, input)) }),
 });
 
 export const blobs = defineRead({

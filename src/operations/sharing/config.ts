@@ -1,5 +1,6 @@
 import { usage } from '../../base/errors.js';
 import { absoluteRemote, checkBranch, checkRemote, redact } from '../../git/remote-url.js';
+import { addAuditEvent } from '../../store/queries/audit.js';
 import { readSettings, saveSettings, type SyncSettings } from '../../store/queries/settings.js';
 import { defineRead, defineTask } from '../core/operation.js';
 import { checkInteger, choice, invalid, line, list, prefix, required } from '../core/params.js';
@@ -47,7 +48,7 @@ export const configSet = defineTask({
   wholeStore: true,
   localOnly: true,
   params: { name: required(choice('The setting', NAMES)), value: required(line('Its new value')) },
-  run({ name, value }, { store, git }) {
+  run({ name, value }, { store, git, actor }) {
     const change = (current: SyncSettings): Partial<SyncSettings> => {
       if (name === 'sync.url') return { url: absoluteRemote(checkRemote(value), git.workingFolder) };
       if (name === 'sync.max_bytes') return { max_bytes: checkInteger(value, name) };
@@ -71,7 +72,19 @@ export const configSet = defineTask({
         const changed = change(current);
         await saveSettings(transaction, changed);
         const updated = { ...current, ...changed };
-        return { name, value: shown(updated)[name], changed: JSON.stringify(updated) !== JSON.stringify(current) };
+        const receipt = {
+          name,
+          value: shown(updated)[name],
+          changed: JSON.stringify(updated) !== JSON.stringify(current),
+        };
+        if (receipt.changed)
+          await addAuditEvent(transaction, {
+            actor,
+            action: 'config set',
+            subject: name,
+            detail: String(receipt.value),
+          });
+        return receipt;
       }),
     );
   },

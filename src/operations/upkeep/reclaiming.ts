@@ -1,16 +1,19 @@
-import { SheafError, SystemFailure, toSheafError } from '../../base/errors.js';
+import { SheafError, SystemFailure, toSheafError, usage } from '../../base/errors.js';
 import { spellingsOf } from '../../document/keys.js';
 import { emptyCache } from '../../git/cache.js';
 import { redact } from '../../git/remote-url.js';
 import { folderRoots } from '../../store/folder-state.js';
+import { addAuditEvent } from '../../store/queries/audit.js';
 import { dropExpiredRequests } from '../../store/queries/requests.js';
 import { eraseHistory, surveyPurge } from '../../store/upkeep/purge.js';
 import { countExpiredHistory, dropExpiredHistory, dropUnreferenced, releaseSpace } from '../../store/upkeep/reclaim.js';
 import type { Transaction } from '../../store/write/transaction.js';
-import { defineTask, type TaskContext } from '../core/operation.js';
-import { flag, integer, requestId } from '../core/params.js';
+import { defineTask, message, type TaskContext } from '../core/operation.js';
+import { flag, integer, invalid, prefix, requestId } from '../core/params.js';
 import { forgetTextOf, onceOnly } from '../core/replay.js';
 import { docKey } from '../objects/objects.js';
+
+const WHOLE_STORE = 'store';
 
 const yes = flag('Agree to drop history, which cannot be undone');
 
@@ -56,13 +59,18 @@ export const gc = defineTask({
   slow: true,
   params: {
     keep_days: integer('Drop versions that were replaced or deleted longer ago than this many days'),
+    prefix: prefix('With keep_days: only of the keys that start with this text'),
     yes,
     request_id: requestId,
   },
+  check({ keep_days, prefix }) {
+    if (prefix === '') throw invalid('prefix', 'the start of some keys; leave it out for all');
+    if (prefix !== undefined && keep_days === undefined) throw usage('--prefix goes with --keep-days');
+  },
   async run(input, context) {
-    const { keep_days: days, yes } = input;
+    const { keep_days: days, prefix = '', yes } = input;
     if (days !== undefined && !yes) {
-      const versions = await context.store.read((snapshot) => countExpiredHistory(snapshot, days));
+      const versions = await context.store.read((snapshot) => countExpiredHistory(snapshot, { days, prefix }));
       throw new SheafError('FORBIDDEN', `this would drop ${versions} entries of history for good; confirm with --yes`, {
         details: { preview: { history_entries: versions } },
         help: ['gc', '--help'],
@@ -70,10 +78,11 @@ export const gc = defineTask({
     }
     return reclaim(context, { name: 'gc', input }, async (transaction) => {
       await dropExpiredRequests(transaction);
-      return {
-        gc: 'done' as const,
-        dropped_history: days === undefined ? 0 : await dropExpiredHistory(transaction, days),
-      };
+      const dropped_history = days === undefined ? 0 : await dropExpiredHistory(transaction, { days, prefix });
+      const detail =
+        days === undefined ? undefined : `kept ${days} days, and dropped ${dropped_history} entries of history`;
+      await addAuditEvent(transaction, { actor: context.actor, action: 'gc', subject: prefix || WHOLE_STORE, detail });
+      return { gc: 'done' as const, dropped_history };
     });
   },
 });
@@ -89,7 +98,7 @@ export const purge = defineTask({
   wholeStore: true,
   destructive: true,
   slow: true,
-  params: { doc_key: docKey, yes, request_id: requestId },
+  params: { doc_key: docKey, yes, request_id: requestId, message },
   async run(input, context) {
     const { doc_key: key, yes } = input;
     const { store, seal, warn } = context;
@@ -111,6 +120,7 @@ export const purge = defineTask({
       await forgetTextOf(transaction, found.keys);
       const deleted = await transaction.remove(key, { purged: true });
       await seal(transaction);
+      await addAuditEvent(transaction, { actor: context.actor, action: 'purge', subject: key });
       return {
         purge: 'erased' as const,
         ...withoutCredentials(found.preview),

@@ -1,6 +1,7 @@
-import { SheafError, usage } from '../../base/errors.js';
+import { messageOf, SheafError, usage } from '../../base/errors.js';
 import { reindexStore } from '../../store/index/rebuild.js';
 import { layoutOf } from '../../store/layout.js';
+import { addAuditEvent } from '../../store/queries/audit.js';
 import { countObjects } from '../../store/queries/objects.js';
 import { backUp } from '../../store/upkeep/backup.js';
 import { findProblems } from '../../store/upkeep/verify.js';
@@ -59,12 +60,17 @@ export const backup = defineTask({
   check({ out }) {
     if (out === '' || out === '-') throw usage('a backup is a folder, and --out must name it');
   },
-  async run({ out, keep_tokens = false }, { store, timeoutMs, progress }) {
+  async run({ out, keep_tokens = false }, { store, timeoutMs, progress, actor, warn }) {
     progress('Copying');
-    return {
-      backup: 'written' as const,
-      root: layoutOf(out).root,
-      revision: await backUp(store, out, timeoutMs, keep_tokens),
-    };
+    const { root } = layoutOf(out);
+    const revision = await backUp(store, out, timeoutMs, keep_tokens);
+    const event = { actor, action: 'backup', subject: root, detail: keep_tokens ? 'with its tokens' : undefined };
+    // A bundle on a disk that is full or read-only needs its backup most.
+    await store
+      .write((transaction) => addAuditEvent(transaction, event))
+      .catch((error: unknown) =>
+        warn({ code: 'NOT_AUDITED', message: `the backup is whole, and audit will not show it: ${messageOf(error)}` }),
+      );
+    return { backup: 'written' as const, root, revision };
   },
 });

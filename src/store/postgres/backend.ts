@@ -80,6 +80,13 @@ export class PostgresBackend implements Backend {
     }
   }
 
+  noteTokenUse(id: string, time: number): Promise<void> {
+    return this.connections.committing(async (sql) => {
+      await sql.run('SELECT 1 FROM tokens WHERE id = ? FOR UPDATE NOWAIT', [id]);
+      await sql.run('UPDATE tokens SET used_at = ? WHERE id = ?', [time, id]);
+    });
+  }
+
   /** PostgreSQL reports damage on the statement that meets it. */
   check(): Promise<string[]> {
     return Promise.resolve([]);

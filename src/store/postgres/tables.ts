@@ -17,6 +17,8 @@ const TEXT_COLUMNS = {
   contents: ['bytes'],
   differences: ['literals'],
   pieces: ['bytes'],
+  revisions: ['message'],
+  history: ['message'],
   requests: ['outcome'],
   sync_pending: ['payload'],
   documents: ['title', 'problem', 'prose_tags', 'frontmatter'],
@@ -82,7 +84,7 @@ export async function ensureTables(sql: PostgresSql, schema: string): Promise<nu
 
 /** The last step of a migration, which may have made tables afresh. */
 export async function markAsCurrent(sql: PostgresSql): Promise<void> {
-  const remade = ['differences', 'folder_conflicts', ...DERIVED_TABLES, 'search'];
+  const remade = ['differences', 'folder_conflicts', 'floors', 'audit', ...DERIVED_TABLES, 'search'];
   await sql.script(`${stopSampling()}; ${MATCH_PRIVILEGES.replace('$1', `'{${remade.join()}}'`)}; ANALYZE ${remade.join()};
     ${IDENTIFY_FORMAT_ROW}; UPDATE sheaf_format SET format = ${FORMAT_VERSION}`);
 }

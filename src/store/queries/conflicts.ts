@@ -59,9 +59,9 @@ export async function replaceConflicts(
 }
 
 /** The key's head is then published like any other change. */
-export async function closeConflict({ sql }: Queryable, key: string): Promise<void> {
+export async function closeConflict({ sql, revision }: Transaction, key: string): Promise<void> {
   await sql.run('DELETE FROM conflicts WHERE key = ?', [key]);
-  await sql.upsert('sync_outbox', [{ key }]);
+  await sql.upsert('sync_outbox', [{ key, since: revision }]);
 }
 
 /** Keeps bytes that a write does not store as they are readable under their key, by their version. */

@@ -2,7 +2,8 @@ import { spellingsOf } from '../../document/keys.js';
 import type { Queryable } from '../backend.js';
 import type { Row } from '../schema.js';
 import type { Snapshot } from '../snapshot.js';
-import { allOf, countOf, fragment, startsWith } from './fragments.js';
+import { ACTOR_COLUMN, withCredit } from './authors.js';
+import { countOf } from './fragments.js';
 
 /** A state that a key has had. */
 export interface PastState {
@@ -14,10 +15,7 @@ export interface PastState {
 
 export type HistoryEntry = Row<'history'>;
 
-const WITH_REVISIONS = 'history AS h JOIN revisions AS r ON r.revision = h.revision';
-/** Who made a change that is selected as `h`, beside its revision as `r`. */
-export const ACTOR_COLUMN = 'coalesce(h.author, r.actor) AS actor';
-
+export const WITH_REVISIONS = 'history AS h JOIN revisions AS r ON r.revision = h.revision';
 /** The last change to a key at or before a revision. */
 export async function changeAt(
   { sql }: Queryable,
@@ -92,13 +90,16 @@ export interface HistoryRow {
 /** The newest changes to a key before a revision, and the number of all its changes. */
 export async function historyBefore({ sql }: Queryable, key: string, before: number, limit: number) {
   const visible = "key IN ? AND action <> 'purged'";
-  const rows = await sql.all<HistoryRow>(
-    `SELECT version, h.revision, action, ${ACTOR_COLUMN}, timestamp, label, trace_id, moved FROM (
+  const rows = await sql.all<HistoryRow & Pick<HistoryEntry, 'others' | 'made_at'>>(
+    `SELECT version, h.revision, action, ${ACTOR_COLUMN}, timestamp, label, trace_id, moved, others, made_at FROM (
        SELECT * FROM history WHERE ${visible} AND revision < ? ORDER BY revision DESC LIMIT ?
      ) AS h JOIN revisions AS r ON r.revision = h.revision ORDER BY h.revision DESC`,
     [spellingsOf(key), before, limit],
   );
-  return { rows, count: await countOf(sql, `history WHERE ${visible}`, [spellingsOf(key)]) };
+  return {
+    rows: rows.map(withCredit<HistoryRow>),
+    count: await countOf(sql, `history WHERE ${visible}`, [spellingsOf(key)]),
+  };
 }
 
 /** Every version that a key has had. */
@@ -125,11 +126,6 @@ export async function keysChangedAfter({ sql }: Queryable, revision: number): Pr
   return rows.map(({ key }) => key);
 }
 
-/** What one write changed, without what has been purged since. */
-export function changesOfRevision({ sql }: Queryable, revision: number): Promise<HistoryEntry[]> {
-  return sql.all("SELECT * FROM history WHERE revision = ? AND action <> 'purged' ORDER BY key", [revision]);
-}
-
 /** The last change to a key by any of the writes with these trace ids. */
 export function lastChangeBy(
   { unbuffered }: Snapshot,
@@ -142,31 +138,9 @@ export function lastChangeBy(
   );
 }
 
-export interface ChangeRow {
-  revision: number;
-  key: string;
-  action: string;
-  version: string | null;
-  actor: string;
-}
-
-/** The first changes after a revision, in whole revisions, and the number of all of them. Keys start with each prefix. */
-export async function changesAfter(
-  { sql, state }: Snapshot,
-  since: number,
-  prefixes: (string | undefined)[],
-  limit: number,
-) {
-  // `|| ''` keeps the planner on the index of revisions.
-  const { text, parameters } = allOf([fragment('h.revision > ?', since), ...startsWith("key || ''", ...prefixes)]);
-  const pageEnd = await sql.get<{ revision: number }>(
-    `SELECT revision FROM history AS h WHERE ${text} ORDER BY revision LIMIT 1 OFFSET ?`,
-    [...parameters, limit - 1],
+/** Whether more than `count` changes have been made after a revision. */
+export async function hasChangesBeyond({ unbuffered }: Snapshot, revision: number, count: number): Promise<boolean> {
+  return (
+    (await unbuffered.get('SELECT 1 FROM history WHERE revision > ? LIMIT 1 OFFSET ?', [revision, count])) !== undefined
   );
-  const rows = await sql.all<ChangeRow>(
-    `SELECT h.revision, key, CASE action WHEN 'purged' THEN 'deleted' ELSE action END AS action, version, ${ACTOR_COLUMN}
-     FROM ${WITH_REVISIONS} WHERE ${text} AND h.revision <= ? ORDER BY h.revision, key`,
-    [...parameters, pageEnd?.revision ?? state.revision],
-  );
-  return { rows, count: pageEnd ? await countOf(sql, `history AS h WHERE ${text}`, parameters) : rows.length };
 }

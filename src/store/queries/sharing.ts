@@ -3,7 +3,8 @@ import type { Queryable } from '../backend.js';
 import type { Row } from '../schema.js';
 import type { Snapshot } from '../snapshot.js';
 import type { Transaction } from '../write/transaction.js';
-import { ACTOR_COLUMN } from './history.js';
+import { ACTOR_COLUMN } from './authors.js';
+import { anyOf, startsWith } from './fragments.js';
 
 const KEYS_PER_STATEMENT = 2000;
 
@@ -41,6 +42,28 @@ export function unpublishedChanges({ sql }: Queryable): Promise<Unpublished[]> {
   );
 }
 
+/** For each unpublished key and each actor who has changed it here since it was last as on the branch, their last write. Newest first. */
+export function unpublishedParts({ sql }: Queryable) {
+  return sql.all<{ key: string } & Pick<Row<'revisions'>, 'revision' | 'actor' | 'timestamp' | 'message'>>(
+    `SELECT own.key, r.revision, r.actor, r.timestamp, r.message FROM (
+       SELECT o.key, max(h.revision) AS revision
+       FROM sync_outbox AS o LEFT JOIN sync_base AS b ON b.key = o.key CROSS JOIN history AS h CROSS JOIN revisions AS r
+       WHERE h.key = o.key AND r.revision = h.revision AND h.author IS NULL AND h.revision > coalesce(
+         (SELECT max(revision) FROM history WHERE key = o.key AND revision >= o.since AND version = b.version), o.since - 1)
+       GROUP BY o.key, r.actor
+     ) AS own JOIN revisions AS r ON r.revision = own.revision ORDER BY r.revision DESC`,
+  );
+}
+
+export async function touchesAny({ sql }: Queryable, revision: number, prefixes: readonly string[]): Promise<boolean> {
+  if (prefixes.length === 0) return false;
+  const { text, parameters } = anyOf(startsWith('key', ...prefixes));
+  return (
+    (await sql.get(`SELECT 1 FROM history WHERE revision = ? AND (${text}) LIMIT 1`, [revision, ...parameters])) !==
+    undefined
+  );
+}
+
 export async function basesOf({ sql }: Queryable, keys: readonly string[]): Promise<Map<string, SyncBase>> {
   const bases = new Map<string, SyncBase>();
   for (const some of slices(keys, KEYS_PER_STATEMENT))
@@ -55,13 +78,13 @@ export function allBases({ sql }: Queryable): Promise<SyncBase[]> {
 
 /** Notes what the branch now has for some keys (`gone` for none), and drops from the outbox whatever equals that. */
 export async function advanceBase(
-  { sql }: Queryable,
+  { sql, state }: Transaction,
   bases: readonly SyncBase[],
   gone: readonly string[],
 ): Promise<void> {
   for (const some of slices(bases, KEYS_PER_STATEMENT)) await sql.upsert('sync_base', some);
   await sql.run('DELETE FROM sync_base WHERE key IN ?', [gone]);
-  const touched = [...bases.map(({ key }) => key), ...gone].map((key) => ({ key }));
+  const touched = [...bases.map(({ key }) => key), ...gone].map((key) => ({ key, since: state.revision + 1 }));
   for (const some of slices(touched, KEYS_PER_STATEMENT)) await sql.upsert('sync_outbox', some);
   await sql.run(`DELETE FROM sync_outbox WHERE key IN (SELECT o.key FROM ${OUTBOX} WHERE NOT (${DIFFERS}))`);
 }
@@ -70,7 +93,7 @@ export async function advanceBase(
 export async function startFromEmptyBase({ sql, state }: Transaction): Promise<void> {
   for (const table of ['sync_base', 'sync_outbox', 'sync_pending', 'sync_held', 'conflicts'])
     await sql.run(`DELETE FROM ${table}`);
-  await sql.run('INSERT INTO sync_outbox SELECT key FROM heads');
+  await sql.run('INSERT INTO sync_outbox SELECT key, 0 FROM heads');
   await sql.run('UPDATE state SET shared = 1');
   state.shared = 1;
 }

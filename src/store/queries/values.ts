@@ -1,8 +1,8 @@
 import { KIND, rankOf } from '../../document/header/ordering.js';
 import type { Fragment, Queryable } from '../backend.js';
 import { DERIVED_TITLE, shortened, storable, TAG, TAGS_AS_ONE } from '../index/values.js';
+import { ACTOR_COLUMN } from './authors.js';
 import { allOf, among, compose, fragment, joined, rowsOf, startsWith } from './fragments.js';
-import { ACTOR_COLUMN } from './history.js';
 
 /** Names that stand for the time and the author of a document's head, where a field's name can. */
 export const HEAD_FIELDS = ['@updated', '@actor'] as const;

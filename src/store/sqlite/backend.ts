@@ -135,6 +135,19 @@ export class SqliteBackend implements Backend {
     }
   }
 
+  async noteTokenUse(id: string, time: number): Promise<void> {
+    if (this.file.isCopied) return Promise.resolve();
+    const connection = new Connection(this.layout.database, { fileMustExist: true, timeout: 0 });
+    try {
+      // A power cut may take this back, and no more than this.
+      connection.exec('PRAGMA synchronous = NORMAL');
+      connection.prepare('UPDATE tokens SET used_at = ? WHERE id = ?').run(time, id);
+      return Promise.resolve();
+    } finally {
+      connection.close();
+    }
+  }
+
   async check(sql: Sql): Promise<string[]> {
     // A connection remembers the shape of the full-text index, and only a query makes it look again.
     await sql.get("SELECT 1 FROM search WHERE search MATCH 'a' LIMIT 1");

@@ -88,6 +88,10 @@ export async function surveyPurge(database: Queryable, key: string) {
 export async function eraseHistory(transaction: Transaction, key: string) {
   const { sql } = transaction;
   const found = await surveyPurge(transaction, key);
+  // The message of a write may quote what it stored.
+  for (const revision of new Set(found.entries.map((entry) => entry.revision)))
+    for (const table of ['revisions', 'history'])
+      await sql.run(`UPDATE ${table} SET message = NULL WHERE revision = ? AND message IS NOT NULL`, [revision]);
   for (const entry of found.entries) {
     // A deletion stays, with no content, so that whoever follows changes hears of it.
     const change =

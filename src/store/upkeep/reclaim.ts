@@ -1,6 +1,8 @@
 import { ROSTER_KEY } from '../../document/keys.js';
 import type { Fragment } from '../backend.js';
-import { countOf, fragment } from '../queries/fragments.js';
+import { allOf, countOf, fragment, startsWith } from '../queries/fragments.js';
+import { revisionBefore } from '../queries/periods.js';
+import type { Row } from '../schema.js';
 import type { Snapshot } from '../snapshot.js';
 import type { Store } from '../store.js';
 import { unlessDamaged } from '../write/shrinking.js';
@@ -43,48 +45,59 @@ export async function releaseSpace(store: Store, erase: boolean): Promise<void> 
   await store.backend.compact(erase);
 }
 
+/** How long the old versions of the keys with a prefix are kept. */
+export interface Retention {
+  days: number;
+  prefix: string;
+}
+
 /**
  * History rows that were already replaced, or were deletions, at the last revision before the time. Purges and old
  * rosters stay, since they are how a sync knows what must not come back.
  */
-async function expiredHistory({ sql, state }: Snapshot, days: number): Promise<{ cutoff: number; rows: Fragment }> {
-  const time = new Date(Math.max(0, Date.now() - days * DAY_MS)).toISOString();
-  // Whatever follows a recent revision is recent too, even if a wrong clock has stamped it as old.
-  const recent = 'SELECT min(revision) - 1 AS last FROM revisions WHERE timestamp > ?';
-  const cutoff = (await sql.get<{ last: number | null }>(recent, [time]))?.last ?? state.revision;
+async function expiredHistory(
+  snapshot: Snapshot,
+  { days, prefix }: Retention,
+): Promise<{ cutoff: number; rows: Fragment }> {
+  const cutoff = await revisionBefore(snapshot, Date.now() - days * DAY_MS + 1);
+  const keys = allOf(startsWith('key', prefix));
   const replaced =
     'SELECT 1 FROM history AS later WHERE later.key = history.key AND later.revision > history.revision AND later.revision <= ?';
   return {
     cutoff,
     rows: fragment(
-      `history WHERE revision <= ? AND (version IS NULL OR EXISTS (${replaced})) AND key <> ? AND action <> 'purged'`,
+      `history WHERE revision <= ? AND (version IS NULL OR EXISTS (${replaced})) AND key <> ? AND action <> 'purged' AND ${keys.text}`,
       cutoff,
       cutoff,
       ROSTER_KEY,
+      ...keys.parameters,
     ),
   };
 }
 
-export async function countExpiredHistory(snapshot: Snapshot, days: number): Promise<number> {
-  const { rows } = await expiredHistory(snapshot, days);
+export async function countExpiredHistory(snapshot: Snapshot, retention: Retention): Promise<number> {
+  const { rows } = await expiredHistory(snapshot, retention);
   return countOf(snapshot.sql, rows.text, rows.parameters);
 }
 
 /** Returns the number of entries that were dropped. */
-export async function dropExpiredHistory(transaction: Transaction, days: number): Promise<number> {
+export async function dropExpiredHistory(transaction: Transaction, retention: Retention): Promise<number> {
   const { sql, state } = transaction;
-  const { cutoff, rows } = await expiredHistory(transaction, days);
+  const { cutoff, rows } = await expiredHistory(transaction, retention);
   const dropped = await countOf(sql, rows.text, rows.parameters);
   await sql.run(`DELETE FROM ${rows.text}`, rows.parameters);
+  const keys = allOf(startsWith('key', retention.prefix));
   await sql.run(
-    `DELETE FROM conflict_sides WHERE revision <= ? AND key NOT IN (SELECT key FROM conflicts UNION SELECT key FROM folder_conflicts WHERE settled = 0)`,
-    [cutoff],
+    `DELETE FROM conflict_sides WHERE revision <= ? AND ${keys.text} AND key NOT IN (SELECT key FROM conflicts UNION SELECT key FROM folder_conflicts WHERE settled = 0)`,
+    [cutoff, ...keys.parameters],
   );
   await sql.run(
-    'DELETE FROM revisions WHERE revision < ? AND NOT EXISTS (SELECT 1 FROM history WHERE revision = revisions.revision)',
+    'DELETE FROM revisions WHERE revision < ? AND NOT EXISTS (SELECT 1 FROM history WHERE revision = revisions.revision) AND revision NOT IN (SELECT revision FROM floors)',
     [cutoff],
   );
   if (dropped > 0) {
+    const known = await sql.get<Row<'floors'>>('SELECT * FROM floors WHERE prefix = ?', [retention.prefix]);
+    await sql.upsert('floors', [{ prefix: retention.prefix, revision: Math.max(known?.revision ?? 0, cutoff) }]);
     state.floor = Math.max(state.floor, cutoff);
     await sql.run('UPDATE state SET floor = ?', [state.floor]);
   }

@@ -166,7 +166,7 @@ export class WriteBuffer {
   async finish(): Promise<string[]> {
     if (this.effects.length === 0) return [];
     await allDone([
-      this.direct.run('UPDATE state SET revision = ?', [this.state.revision]),
+      this.direct.run('UPDATE state SET revision = ?, clock = ?', [this.state.revision, this.state.clock]),
       // Expired request ids are deleted at least as fast as new ones are added.
       ...(this.requests.size > 0 ? [dropExpiredRequests(this.database, this.requests.size + EXPIRED_PER_COMMIT)] : []),
       this.flush(this.effects.length),

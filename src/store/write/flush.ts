@@ -123,8 +123,10 @@ async function writeContents({ sql }: Queryable, contents: readonly Content[]): 
 }
 
 async function writeRows({ sql }: Queryable, table: TableName, rows: Row<TableName>[]): Promise<void> {
-  // Requests that share a commit may each note the same key as unpublished.
+  // Requests that share a commit may each note the same key as unpublished, and the first of them counts.
   const distinct =
-    table === 'sync_outbox' ? [...new Map(rows.map((row) => ['key' in row && row.key, row])).values()] : rows;
+    table === 'sync_outbox'
+      ? [...new Map(rows.toReversed().map((row) => ['key' in row && row.key, row])).values()]
+      : rows;
   for (const some of slices(distinct, ROWS_PER_STATEMENT)) await sql.upsert(table, some);
 }

@@ -6,30 +6,12 @@ import type { Sql } from '../backend.js';
 import { keptAsDifferences } from '../queries/differences.js';
 import type { KeptRequest } from '../queries/requests.js';
 import { revokeTokensOfAllBut } from '../queries/tokens.js';
-import { FORMAT_VERSION, LEAST_BYTES_FOR_DIFFERENCE, type Row } from '../schema.js';
+import { FORMAT_VERSION, LEAST_BYTES_FOR_DIFFERENCE } from '../schema.js';
 import { type ContentReference, type Head, Snapshot } from '../snapshot.js';
+import { auditChanges, isAudited } from './auditing.js';
 import type { WriteBuffer } from './buffer.js';
+import { type Authorship, type Change, diffOf, historyRow, type Provenance } from './changes.js';
 import type { Content } from './staging.js';
-
-/** Who made a write, and how. */
-export type Authorship = Omit<Row<'revisions'>, 'revision' | 'timestamp' | 'format'>;
-
-interface Provenance {
-  /** Who made the change in another clone. */
-  author?: string;
-  /** The key that this one was moved from, or to. */
-  moved?: string;
-  /** A removal that ends the key's history: only followers of changes still see it. */
-  purged?: boolean;
-}
-
-export interface Change extends Provenance {
-  key: string;
-  before: Head | undefined;
-  after: Head | undefined;
-  /** The bytes of `after`, readable even if the write is taken back. */
-  content?: Content;
-}
 
 /** Content that a request has put under a key, which the admission step has yet to see. */
 export interface Offer {
@@ -200,16 +182,20 @@ export class Transaction extends Snapshot {
 
   /** Records the revision, if anything changed, and returns what did. */
   async seal(authorship: Authorship): Promise<Diff> {
-    const { changes, revision } = this;
+    const { changes, revision, state } = this;
     if (changes.length > 0) {
       if (this.touched.has(ROSTER_KEY)) await revokeTokensOfAllBut(this, (await this.roster()).members);
-      const timestamp = new Date().toISOString();
-      const history = changes.map((change) => historyRow(change, revision));
-      const unpublished = this.state.shared ? changes.map(({ key }) => ({ key })) : [];
-      this.buffer.addRows('revisions', [{ ...authorship, revision, timestamp, format: FORMAT_VERSION }]);
-      this.buffer.addRows('history', history);
-      this.buffer.addRows('sync_outbox', unpublished);
-      this.state.revision = revision;
+      const now = new Date();
+      state.revision = revision;
+      state.clock = Math.max(state.clock, now.getTime());
+      const row = { ...authorship, message: authorship.message ?? null, revision, timestamp: now.toISOString() };
+      this.buffer.addRows('revisions', [{ ...row, clock: state.clock, format: FORMAT_VERSION }]);
+      this.buffer.addRows(
+        'history',
+        changes.map((change) => historyRow(change, revision)),
+      );
+      this.buffer.addRows('sync_outbox', state.shared ? changes.map(({ key }) => ({ key, since: revision })) : []);
+      if (changes.some(isAudited)) await auditChanges(this, authorship);
     }
     return diffOf(changes);
   }
@@ -238,32 +224,6 @@ export class Transaction extends Snapshot {
     if (before === after) this.touched.delete(key);
     else this.touched.set(key, earlier ? { ...change, before, moved: change.moved ?? moved } : change);
   }
-}
-
-type Action = 'created' | 'updated' | 'deleted';
-
-function actionOf({ before, after }: Change): Action {
-  if (!after) return 'deleted';
-  return before ? 'updated' : 'created';
-}
-
-function diffOf(changes: readonly Change[]): Diff {
-  const keys = (wanted: Action) => changes.filter((change) => actionOf(change) === wanted).map(({ key }) => key);
-  return { added: keys('created'), changed: keys('updated'), deleted: keys('deleted') };
-}
-
-function historyRow(change: Change, revision: number): Row<'history'> {
-  const { key, after, author = null, moved = null } = change;
-  const action = change.purged ? 'purged' : actionOf(change);
-  return {
-    key,
-    revision,
-    action,
-    version: after?.version ?? null,
-    content_type: after?.content_type ?? null,
-    author,
-    moved,
-  };
 }
 
 function flushingSql(buffer: WriteBuffer): Sql {

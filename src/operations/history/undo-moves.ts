@@ -1,0 +1,103 @@
+import { foldCase } from '../../document/keys.js';
+import { Relocation } from '../../document/links/relocation.js';
+import { changeAt } from '../../store/queries/history.js';
+import type { LoggedChange } from '../../store/queries/log.js';
+import type { Head } from '../../store/snapshot.js';
+import { relocate } from '../documents/relocate.js';
+import type { Undoing, Undone } from './undoing.js';
+
+/** The writes that change nothing but names and links. */
+const MOVE_COMMANDS = ['move', 'doc move'];
+
+export interface Move {
+  from: string;
+  /** The change at the new key, with what the old key held as the state before it. */
+  arrival: LoggedChange;
+}
+
+/** The moves among the changes of one revision, and what else it did. */
+export function movesAmong(changes: readonly LoggedChange[]): { moves: Move[]; others: LoggedChange[] } {
+  const byKey = new Map(changes.map((change) => [change.key, change]));
+  const moves = changes.flatMap((change) => {
+    const source = change.version === null || change.moved === change.key ? undefined : byKey.get(change.moved ?? '');
+    if (!source?.old_version || source.moved === null) return [];
+    return { from: source.key, arrival: { ...change, old_version: source.old_version, old_type: source.old_type } };
+  });
+  const left = new Set(moves.map(({ from }) => from));
+  const reached = new Set(moves.map(({ arrival }) => arrival.key));
+  // In an atomic batch, a key that was moved away may have been made anew, and one that was moved onto, deleted first.
+  const others = changes.flatMap((change) => {
+    const own = {
+      ...change,
+      ...(left.has(change.key) && { old_version: null }),
+      ...(reached.has(change.key) && { version: null }),
+    };
+    return own.version === null && own.old_version === null ? [] : own;
+  });
+  return { moves, others };
+}
+
+/**
+ * Undoes a revision that has moves, whole or not at all. What nobody has touched since gets its very bytes back. With
+ * `hasLaterWork`, what has been written since has its links rewritten, as by a move.
+ */
+export async function undoMoves(
+  undoing: Undoing,
+  changes: readonly LoggedChange[],
+  hasLaterWork: boolean,
+): Promise<void> {
+  const { transaction } = undoing.context;
+  const { moves, others } = movesAmong(changes);
+  const known = undoing.conflicts.length;
+  const plans = new Map<LoggedChange, Undone>();
+  const note = (change: LoggedChange, plan: Undone | string | undefined) => {
+    if (typeof plan === 'string') undoing.refuse(change, plan);
+    else if (plan) plans.set(change, plan);
+  };
+  const isOnlyRelinked = (change: LoggedChange, head: Head | undefined) =>
+    MOVE_COMMANDS.includes(change.command) && head?.version !== change.version;
+
+  for (const change of others.filter(({ version }) => version !== null)) {
+    const { key } = await undoing.locate(change);
+    const head = key === change.key ? await transaction.head(key) : undefined;
+    if (!isOnlyRelinked(change, head)) note(change, await undoing.plan(change));
+  }
+  const removals = [...plans].filter(([, { content }]) => !content);
+  const leaving = new Set(
+    [...moves.map(({ arrival }) => arrival.key), ...removals.map(([, { key }]) => key)].map(foldCase),
+  );
+  for (const { from, arrival } of moves) {
+    const { key } = await undoing.locate(arrival);
+    const head = key === arrival.key ? await transaction.head(key) : undefined;
+    const rival = (await transaction.head(from)) ?? (await transaction.obstacle(from));
+    if (!head) note(arrival, 'it has been moved or deleted since');
+    else if (rival && !leaving.has(foldCase(rival.key))) note(arrival, `its old key ${from} has been taken since`);
+    else if (!isOnlyRelinked(arrival, head)) note(arrival, await undoing.merged(arrival, head));
+  }
+  if (undoing.conflicts.length > known) return;
+
+  for (const [change, plan] of removals) await undoing.carryOut(change, plan);
+  await moveBack(undoing, moves, hasLaterWork);
+  const oldKeys = new Map(moves.map(({ from, arrival }) => [arrival, from]));
+  for (const [change, plan] of plans)
+    if (plan.content) await undoing.carryOut(change, { ...plan, key: oldKeys.get(change) ?? plan.key });
+  for (const change of others.filter(({ version }) => version === null)) await undoing.undo(change);
+}
+
+async function moveBack(undoing: Undoing, moves: readonly Move[], relinks: boolean): Promise<void> {
+  const { context } = undoing;
+  const { transaction } = context;
+  const arrivals = [];
+  for (const { from, arrival } of moves) {
+    const head = await transaction.head(arrival.key);
+    if (!head) continue;
+    const isAsItWas = async ({ key, version }: Head) =>
+      (await changeAt({ sql: transaction.unbuffered }, key, arrival.revision))?.version === version;
+    // Where two keys were swapped, neither is free until both have left.
+    const isFree = relinks && !(await transaction.head(from));
+    if (isFree) await relocate(context, new Relocation(head.key, from), [head], isAsItWas);
+    else arrivals.push({ head, arrive: await transaction.leave(head, from) });
+    await undoing.settle(arrival, from);
+  }
+  for (const { head, arrive } of arrivals) await arrive(head);
+}
