@@ -136,6 +136,13 @@ export async function saveFolder(
     dryRun: dry_run,
     retries: true,
   });
+  const { actor } = call.settings.credentials;
+  const owner = isWorkingFolder && actor !== undefined ? (await executor.call('whoami', {})).result.actor : actor;
+  if (owner !== actor)
+    saving.warnings.push({
+      code: 'SAVED_AS_OWNER',
+      message: `a working folder's edits are recorded as its owner's, ${owner}, and not as ${actor}'s; an exported folder's are the caller's`,
+    });
   return saveWhole(saving, isWorkingFolder, {});
 }
 

@@ -103,6 +103,7 @@ export function creditIn(notes: readonly Note[]): Credit {
 /** For each key, the notes of the commits that touched it, newest first. A plain Git commit's note is its author, time and subject. */
 export function notesByKey(commits: readonly LoggedCommit[]): Map<string, Note[]> {
   const notes = new Map<string, Note[]>();
+  const byCommit: Map<string, Note>[] = [];
   for (const commit of commits) {
     const { author, message, paths } = commit;
     const time = isoTime(commit.seconds * 1000);
@@ -120,6 +121,24 @@ export function notesByKey(commits: readonly LoggedCommit[]): Map<string, Note[]
     for (const { keys = [], ...note } of trailers)
       for (const key of keys) own.set(key, own.has(key) ? note : { ...note, trace: undefined });
     for (const [key, note] of own) addTo(notes, key, note);
+    byCommit.push(own);
   }
+  creditAcrossMoves(byCommit.reverse(), notes);
   return notes;
+}
+
+/** Whoever had a hand in a document before it moved has one in it under its new key. The commits come oldest first. */
+function creditAcrossMoves(commits: readonly ReadonlyMap<string, Note>[], notes: Map<string, Note[]>): void {
+  const movers = new Set(commits.flatMap((own) => [...own.values()].flatMap(({ moved }) => moved ?? [])));
+  const hands = new Map<string, Set<string>>();
+  for (const own of movers.size === 0 ? [] : commits) {
+    const inherited = new Map([...own].map(([key, { moved }]) => [key, [...(hands.get(moved ?? '') ?? [])]]));
+    for (const [key, note] of own) {
+      if (!movers.has(key) && note.moved === undefined) continue;
+      const others = [...(note.others ?? []), ...(inherited.get(key) ?? [])];
+      hands.set(key, new Set([...(hands.get(key) ?? []), note.actor, ...others]));
+      if (inherited.get(key)?.length)
+        notes.set(key, notes.get(key)?.map((each) => (each === note ? { ...note, others } : each)) ?? []);
+    }
+  }
 }

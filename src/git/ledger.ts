@@ -44,10 +44,10 @@ export class Ledger {
     if (oid !== undefined) this.held.push(hold({ ...file, oid }, reason));
   }
 
-  /** Keeps both the common version and theirs readable. A conflict that is open already stays as it began. */
+  /** Keeps both the common version and theirs readable. A conflict that is open already stays as it began, but for its actors. */
   async openConflict(record: ConflictRecord, contentType: string): Promise<void> {
     const { key, base, first_theirs: theirs } = record;
-    if (!this.conflicts.has(key)) this.conflicts.set(key, record);
+    this.conflicts.set(key, { ...(this.conflicts.get(key) ?? record), actors: record.actors });
     // `gc` may have dropped the base of a key that was deleted here.
     const hasBase = base !== null && (await this.transaction.sizeOf(base)) !== undefined;
     const { revision } = this.transaction.state;

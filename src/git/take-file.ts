@@ -70,7 +70,13 @@ export async function takeFile(intake: Intake, file: IncomingFile): Promise<'tak
   const isContested = movedFrom !== null && (ours === undefined) !== (theirs === undefined);
   const result = isContested ? { conflicts: [] } : await reconcileKey(intake, key, sides);
   if ('conflicts' in result) {
-    const record = { key, base: sides.base ?? null, first_theirs: theirs?.version ?? null, moved_from: movedFrom };
+    const record = {
+      key,
+      base: sides.base ?? null,
+      first_theirs: theirs?.version ?? null,
+      moved_from: movedFrom,
+      actors: theirActors(ledger, file),
+    };
     await ledger.openConflict(record, theirType);
     return 'conflict';
   }
@@ -80,6 +86,12 @@ export async function takeFile(intake: Intake, file: IncomingFile): Promise<'tak
     await transaction.put(key, result.content, weRetyped ? ours.content_type : theirType, provenanceOf(file));
   else await transaction.remove(key, provenanceOf(file));
   return result.merged && result.content?.version !== ours?.version ? 'merged' : 'taken';
+}
+
+/** Everybody who has had a hand in the branch's side since the conflict began, as JSON. */
+function theirActors(ledger: Ledger, { key, notes }: IncomingFile): string {
+  const earlier = JSON.parse(ledger.conflicts.get(key)?.actors ?? '[]') as string[];
+  return JSON.stringify([...new Set([...notes.flatMap(({ actor, others = [] }) => [actor, ...others]), ...earlier])]);
 }
 
 function provenanceOf({ notes }: IncomingFile): Provenance {

@@ -91,7 +91,8 @@ export async function runJobCall(
     job.trace,
     cancellation,
   );
-  [about.key] = keysOf(call.request);
+  const { from, prefix } = call.request.input;
+  about.key = [...keysOf(call.request), from, prefix].find((name) => typeof name === 'string');
   await call.prepare(false);
   try {
     return await call.run();

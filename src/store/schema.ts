@@ -145,7 +145,10 @@ const tables = {
   sync_outbox: { columns: { key: 'text', since: 'integer' }, key: ['key'], keepsFirst: true },
   sync_pending: { columns: { commit_id: 'text', parent: 'text?', payload: 'text' }, key: ['commit_id'], wide: true },
   sync_held: { columns: { path: 'text', reason: 'text', entry: 'text' }, key: ['path'] },
-  conflicts: { columns: { key: 'text', base: 'text?', first_theirs: 'text?', moved_from: 'text?' }, key: ['key'] },
+  conflicts: {
+    columns: { key: 'text', base: 'text?', first_theirs: 'text?', moved_from: 'text?', actors: 'text?' },
+    key: ['key'],
+  },
   conflict_sides: {
     columns: { key: 'text', version: 'text', content_type: 'text', revision: 'integer' },
     key: ['key', 'version'],

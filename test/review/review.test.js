@@ -295,3 +295,77 @@ describe('on the command line', () => {
     expect(shownDiff('diff --git a/a b/a\n--- a/a\n@@ -1 +1 @@\n--- x\n', true)).toContain('\x1b[31m--- x\x1b[39m');
   });
 });
+
+describe("revert never takes somebody else's document for the actor's", () => {
+  const undo = { by: 'rogue', since: 0 };
+
+  async function shared() {
+    const people = await team(await newBundle());
+    const { url } = new Origin();
+    for (const name of ['a', 'b', 'c']) await put(people.lead, `${name}.md`, `${name}\n`);
+    await people.owner.call('sync', { establish: true, url });
+    const clone = async () => {
+      const place = new Workplace(temporaryFolder());
+      await place.ok(['clone', url, '.']);
+      return opened(place, { actor: 'editor' });
+    };
+    return { ...people, clone };
+  }
+
+  test('on a clone that was made after a move', async () => {
+    const { owner, rogue, clone } = await shared();
+    await rogue.call('move', { from: 'a', to: 'z' });
+    await owner.call('sync');
+    await put(rogue, 'z.md', 'Spoilt.');
+    await owner.call('sync');
+    const late = await clone();
+    expect(await late.call('revert', { ...undo, with_others: true, skip_conflicts: true })).toMatchObject({
+      changed: false,
+      conflicts: [{ key: 'z.md' }],
+    });
+  });
+
+  test("where gc has dropped the history of a move's old key", async () => {
+    const { owner, rogue } = await shared();
+    const { revision } = await rogue.call('move', { from: 'a', to: 'z' });
+    await owner.call('gc', { keep_days: 0, prefix: 'a', yes: true });
+    expect(await failure(owner, 'revert', { revision })).toMatchObject({ code: 'STALE_HEAD' });
+  });
+
+  test('after a conflict was settled for their side', async () => {
+    const { owner, rogue, clone } = await shared();
+    const editor = await clone();
+    await put(rogue, 'a.md', 'Spoilt.');
+    await owner.call('sync');
+    await put(editor, 'a.md', 'Mine.');
+    await failure(editor, 'sync');
+    await editor.call('conflict.resolve', { key: 'a.md', theirs: true });
+    expect((await editor.call('log', { by: 'rogue', limit: 1 })).revisions).toMatchObject([
+      { actors: ['rogue', 'editor'] },
+    ]);
+  });
+
+  test('and undoes a synced move beside a shared change, whose link follows', async () => {
+    const { owner, rogue, lead, clone } = await shared();
+    const editor = await clone();
+    await rogue.call('move', { from: 'a', to: 'z' });
+    await put(rogue, 'b.md', 'Spoilt.');
+    for (const key of ['b.md', 'c.md']) await put(lead, key, '[z](z.md)');
+    await owner.call('sync');
+    await editor.call('sync');
+    await editor.call('revert', { ...undo, skip_conflicts: true });
+    expect(await contentsOf(editor)).toEqual({ 'a.md': 'a\n', 'b.md': '[z](a.md)', 'c.md': '[z](a.md)' });
+  });
+});
+
+test('a link that a revert brings back reaches its target from where the document is now', async () => {
+  const { owner, rogue, lead } = await team(await newBundle());
+  await put(owner, 't.md', 'T');
+  await put(owner, 'x.md', 'one\n\n[t](t.md)\n\nend\n');
+  await put(rogue, 'x.md', 'one\n\nend\n');
+  await put(rogue, 'own.md', '[t](t.md)');
+  await lead.call('move', { from: 'x', to: 'deep/x' });
+  await lead.call('move', { from: 't', to: 'u' });
+  await owner.call('revert', { by: 'rogue', since: 0 });
+  expect(await contentsOf(owner)).toEqual({ 'deep/x.md': 'one\n\n[t](../u.md)\n\nend\n', 'u.md': 'T' });
+});

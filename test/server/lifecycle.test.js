@@ -144,11 +144,11 @@ test('the log has one line a request, and stdout only the receipt', async () => 
   expect([status, JSON.parse(stdout).url]).toEqual([0, team.url]);
   expect(
     stderr
-      .replace(/^[\d-]+T[\d:.]+Z | \d+ms$/gm, '')
+      .replace(/^[\d-]+T[\d:.]+Z | \d+ms|=[\da-f]{12}/gm, '')
       .trimEnd()
       .split('\n')
       .sort(),
-  ).toEqual(['GET / 401', 'HEAD /healthz 200', 'HEAD /v1/objects/a%0Ab 400', 'POST /v1/ops/list 200']);
+  ).toEqual(['GET / 401', 'HEAD /healthz 200 token', 'HEAD /v1/objects/a%0Ab 400 token', 'POST /v1/ops/list 200 member=ops token']);
 });
 
 test('SIGTERM ends idle connections, refuses new ones and finishes open requests', async (context) => {

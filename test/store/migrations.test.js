@@ -38,7 +38,7 @@ describe('on SQLite', () => {
     const oldWrite = database.prepare(OLD_REVISION);
     await Promise.all(Array.from({ length: 6 }, () => bundle.ok(['list'])));
     expect(format()).toBe(2);
-    expect(() => oldWrite.run()).toThrow(/7 columns/);
+    expect(() => oldWrite.run()).toThrow(/6 values were supplied/);
     await expectWhole(bundle);
   });
 

@@ -17,7 +17,7 @@ export function mentionTest(document: Buffer): (key: string) => boolean {
   return (key) => text.includes(foldCase(withoutDocumentEnding(fileName(key))));
 }
 
-/** A document with its links as they would be, had it been there when some other objects moved. */
+/** A document with its links as they would be, had it been there when some objects moved. Its own move comes last. */
 export async function afterMissedMoves(
   { transaction, staging, caller: { scope } }: WriteContext,
   key: string,

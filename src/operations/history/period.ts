@@ -1,4 +1,4 @@
-import { SheafError } from '../../base/errors.js';
+import { SheafError, usage } from '../../base/errors.js';
 import { type End, parseTime } from '../../base/times.js';
 import type { ChangeFilter } from '../../store/queries/log.js';
 import { type Period, readFloors, revisionBefore } from '../../store/queries/periods.js';
@@ -78,4 +78,10 @@ export function checkStart(
       help: [command, '--since', String(isFollower || isAhead ? state.revision : floor)],
     },
   );
+}
+
+export function checkOrder(input: Parsed<typeof PERIOD>): void {
+  const { since, until } = periodOf(input);
+  if (since !== undefined && typeof since === typeof until && Number(since) > Number(until))
+    throw usage('--until is before --since');
 }

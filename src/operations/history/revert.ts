@@ -6,14 +6,15 @@ import { changeAt, hasChangesBeyond } from '../../store/queries/history.js';
 import { Lives } from '../../store/queries/lives.js';
 import { changesIn, latestRevisions, type LoggedChange, REVISIONS_AT_ONCE } from '../../store/queries/log.js';
 import { readFloors } from '../../store/queries/periods.js';
+import { actionOf } from '../../store/write/changes.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import { inScope, outOfScope } from '../core/caller.js';
 import { defineWrite, type WriteContext } from '../core/operation.js';
 import { checkInteger, flag, integer, param, type Parsed } from '../core/params.js';
 import { noLongerKept } from './history.js';
 import { MOST_PATCH_CHARACTERS, patchOf } from './patches.js';
-import { CHANGE_FILTERS, checkStart, filterOf } from './period.js';
-import { movesAmong, undoMoves } from './undo-moves.js';
+import { CHANGE_FILTERS, checkOrder, checkStart, filterOf } from './period.js';
+import { HELD_BY_MOVE, movesAmong, undoMoves } from './undo-moves.js';
 import { type Undoable, type UndoConflict, Undoing } from './undoing.js';
 
 const MOST_REVISIONS = 100_000;
@@ -81,6 +82,8 @@ async function changesBy({ transaction, caller }: WriteContext, input: Input): P
 async function objectionTo(transaction: Transaction, change: LoggedChange, chosen: ReadonlySet<string>, input: Input) {
   if (input.by === undefined) return undefined;
   const others = actorsOf(change).filter((actor) => actor !== input.by);
+  if (others.length > 0 && change.command === 'clone')
+    return `it was shared with ${others.join(', ')} before this clone, which has no earlier state of it`;
   if (others.length > 0 && !input.with_others)
     return `it was shared with ${others.join(', ')}; --with-others undoes their part too`;
   const { moved, revision } = change;
@@ -88,6 +91,8 @@ async function objectionTo(transaction: Transaction, change: LoggedChange, chose
     moved !== null && !chosen.has(moved) && (await changeAt(transaction, moved, revision))?.revision === revision;
   return isHalf ? 'it is one half of a move' : undefined;
 }
+
+const movedIn = (changes: readonly LoggedChange[]) => changes.filter(({ moved }) => moved !== null).length;
 
 /** Edits that follow one another are undone as one, so that only their sum has to merge. */
 async function undoAll(undoing: Undoing, changes: readonly LoggedChange[], input: Input): Promise<void> {
@@ -109,9 +114,10 @@ async function undoAll(undoing: Undoing, changes: readonly LoggedChange[], input
     }
     if (movesAmong(own).moves.length > 0) {
       await undoWaiting();
-      const hasLaterWork = undoing.conflicts.length > 0 || (await hasChangesBeyond(transaction, revision, passed));
-      if (allowed.length === own.length) await undoMoves(undoing, own, hasLaterWork);
-      else for (const change of allowed) undoing.refuse(change, 'it goes with a move that is not undone');
+      const hasLaterWork =
+        undoing.conflicts.length > 0 || (await hasChangesBeyond(transaction, revision - 1, passed + own.length));
+      if (movedIn(allowed) === movedIn(own)) await undoMoves(undoing, allowed, hasLaterWork);
+      else for (const change of allowed) undoing.refuse(change, HELD_BY_MOVE);
     } else {
       // Creations come first, since undoing one may make room for a key that differs from it only by letter case.
       for (const change of allowed.sort((a, b) => Number(b.action === 'created') - Number(a.action === 'created'))) {
@@ -178,6 +184,7 @@ export const revert = defineWrite({
     const isByActor = input.by !== undefined && input.since !== undefined;
     if (namedRevisions(input).length > 0 ? isFiltered : !isByActor)
       throw usage('name the revisions to undo, or else give both --by and --since');
+    checkOrder(input);
   },
   async run(input, context) {
     const { transaction, warn } = context;
@@ -212,13 +219,13 @@ export const revert = defineWrite({
         first,
         changes.find(({ key, revision }) => key === first.key && revision === first.revision),
       );
-    const count = transaction.changes.filter(
-      ({ key, after }) => !earlier.has(key) || earlier.get(key) !== after,
-    ).length;
+    const own = transaction.changes.filter(({ key, after }) => !earlier.has(key) || earlier.get(key) !== after);
+    const count = own.length;
     return {
       reverted: named.length === 1 ? named[0] : undefined,
       revisions: [...new Set(changes.map(({ revision }) => revision))],
       count,
+      keys: own.map((change) => ({ key: change.key, action: actionOf(change), moved: change.moved ?? null })),
       revision: count > 0 ? transaction.revision : transaction.state.revision,
       changed: count > 0,
       conflicts: first && conflicts,

@@ -15,7 +15,7 @@ import { defineRead, type ReadContext } from '../core/operation.js';
 import { cursorFor, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { flag, required } from '../core/params.js';
 import { BYTES_PER_PAGE, bytesToCompare, type KeySides, MOST_PATCH_CHARACTERS, patchOf } from './patches.js';
-import { CHANGE_FILTERS, checkStart, filterOf, PERIOD } from './period.js';
+import { CHANGE_FILTERS, checkOrder, checkStart, filterOf, PERIOD } from './period.js';
 
 const KEYS_PER_PAGE = 5000;
 
@@ -34,9 +34,10 @@ export const changes = defineRead({
   },
 });
 
-async function logRow({ snapshot, caller }: ReadContext, all: readonly LoggedChange[]): Promise<LogEntry> {
+async function logRow({ snapshot, caller }: ReadContext, all: readonly LoggedChange[], by?: string): Promise<LogEntry> {
   const latest = all.reduce((a, b) => ((b.made_at ?? '') > (a.made_at ?? '') ? b : a));
-  const { revision, timestamp, actor, command, made_at } = latest;
+  const { revision, timestamp, command, made_at } = latest;
+  const actor = by ?? latest.actor;
   const message = latest.revision_message ?? [...new Set(all.flatMap((change) => change.message ?? []))].join('; ');
   // A message may tell of any key of its write.
   const isHidden = message !== '' && caller.scope !== '' && (await reachesOutside(snapshot, revision, caller.scope));
@@ -48,7 +49,7 @@ async function logRow({ snapshot, caller }: ReadContext, all: readonly LoggedCha
     message: isHidden ? null : message || null,
     keys: all.map(({ key }) => key),
   };
-  if (all.every(({ author }) => author === null)) return row;
+  if (all.every(({ author, others }) => (author ?? others) === null)) return row;
   return { ...row, actors: [...new Set([actor, ...all.flatMap(actorsOf)])], ...(made_at !== null && { made_at }) };
 }
 
@@ -71,6 +72,7 @@ export const log = defineRead({
   summary: 'List writes, newest first: who changed which keys, when and why',
   role: 'reader',
   params: { ...CHANGE_FILTERS, patch: flag("Add each write's diff"), ...PAGING },
+  check: checkOrder,
   scans: true,
   async run(input, context): Promise<{ revisions: LogEntry[]; next_cursor?: string }> {
     const { snapshot, caller, warn } = context;
@@ -88,7 +90,7 @@ export const log = defineRead({
     for (const some of slices(found.slice(0, size), REVISIONS_AT_ONCE)) {
       for (const own of groupBy(await changesIn(snapshot, some, filter), ({ revision }) => revision).values()) {
         if (characters > BYTES_PER_PAGE) return cut();
-        const row = await logRow(context, own);
+        const row = await logRow(context, own, input.by);
         if (input.patch) row.patch = await patchOfRevision(snapshot, own);
         characters += row.patch?.length ?? 0;
         revisions.push(row);

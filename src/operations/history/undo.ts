@@ -1,5 +1,6 @@
 import { damaged } from '../../base/digest.js';
 import type { PastState } from '../../store/queries/history.js';
+import type { Credit } from '../../store/write/changes.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import { stateAt } from '../core/lookup.js';
 import { defineWrite } from '../core/operation.js';
@@ -11,13 +12,13 @@ import { describe, docKey } from '../objects/objects.js';
 export async function reinstate(
   transaction: Transaction,
   { key, version, content_type }: Omit<PastState, 'revision'>,
-  moved?: string,
+  credit?: Credit,
 ) {
   const size = await transaction.sizeOf(version);
   if (size === undefined) throw damaged(version, null, key);
   const { allowsTwinFolders } = transaction;
   transaction.allowsTwinFolders = true;
-  return transaction.put(key, { version, size }, content_type, { moved }).finally(() => {
+  return transaction.put(key, { version, size }, content_type, credit).finally(() => {
     transaction.allowsTwinFolders = allowsTwinFolders;
   });
 }

@@ -2,9 +2,10 @@ import { damaged } from '../../base/digest.js';
 import { isDocumentKey } from '../../document/keys.js';
 import { Relocation } from '../../document/links/relocation.js';
 import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
-import { pastState } from '../../store/queries/history.js';
+import { changeAt, pastState } from '../../store/queries/history.js';
 import type { Lives } from '../../store/queries/lives.js';
 import type { LoggedChange } from '../../store/queries/log.js';
+import { readFloors } from '../../store/queries/periods.js';
 import { reconcileContent } from '../../store/reconciling.js';
 import type { Head } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
@@ -19,8 +20,8 @@ export interface UndoConflict {
   reason: string;
 }
 
-/** A change, or the sum of several edits that follow one another, of which `first_revision` is the earliest. */
-export type Undoable = LoggedChange & { first_revision?: number };
+/** A change, or the sum of several edits that follow one another, of which `first_revision` is the earliest. A move has an `old_key`. */
+export type Undoable = LoggedChange & { first_revision?: number; old_key?: string };
 
 /** What undoing one change would leave under a key. Undefined content removes it. */
 export interface Undone {
@@ -63,20 +64,20 @@ export class Undoing {
 
   async carryOut(change: Undoable, { key, head, content, type }: Undone): Promise<void> {
     const { transaction } = this.context;
-    await (content
-      ? transaction.put(key, await this.withLaterMoves(change, key, content, !head), type)
-      : transaction.remove(key));
+    await (content ? transaction.put(key, content, type) : transaction.remove(key));
     if (!content || !head) await this.settle(change, content && key);
   }
 
   /** A text says why it cannot be undone, and undefined that there is nothing left to undo. */
-  async plan(change: LoggedChange): Promise<Undone | string | undefined> {
+  async plan(change: Undoable): Promise<Undone | string | undefined> {
     const { transaction, caller } = this.context;
     const { key, endedAt, isHandled } = await this.locate(change);
     if (change.version === null) {
       const staysDeleted = key === undefined && (endedAt === change.revision || isHandled);
       return staysDeleted ? this.planReturn(change) : undefined;
     }
+    if (key !== undefined && (await this.hasLostOrigin(change)))
+      return 'it came from another key, whose history this bundle does not have';
     if (key !== undefined && key !== change.key && (change.old_version === null || !inScope(caller, key)))
       return 'it has been moved since';
     const head = key === undefined ? undefined : await transaction.head(key);
@@ -85,13 +86,30 @@ export class Undoing {
   }
 
   /** The head without the change, by the three-way rule that sync follows. */
-  async merged(change: LoggedChange, head: Head): Promise<Undone | string> {
+  async merged(change: Undoable, head: Head): Promise<Undone | string> {
     const { transaction, staging } = this.context;
-    const sides = { base: change.version ?? undefined, ours: await this.before(change), theirs: head };
-    const result = await reconcileContent(transaction, staging, head.key, sides);
+    const before = await this.before(change, head.key);
+    const left = change.version === head.version ? head : await this.contentOf(change.key, change.version);
+    const base =
+      left === head || !left ? left : await this.afterLaterMoves(left, change.revision, change.key, head.key);
+    if (base) transaction.keep(base);
+    const result = await reconcileContent(transaction, staging, head.key, {
+      base: base?.version,
+      ours: before,
+      theirs: head,
+    });
     if ('conflicts' in result) return `it has been changed since: ${result.conflicts.join(', ')}`;
     const type = head.content_type === change.content_type ? change.old_type : null;
     return { key: head.key, head, content: result.content, type: type ?? head.content_type };
+  }
+
+  /** A key that seems to be created may be a move whose other half is gone, unless one write both made and moved it. */
+  private async hasLostOrigin({ key, revision, moved, author, old_version }: LoggedChange): Promise<boolean> {
+    if (old_version !== null || moved === null || moved === key) return false;
+    const { transaction } = this.context;
+    const origin = await changeAt(transaction, moved, revision);
+    const isPurged = origin?.revision === revision && origin.action === 'purged';
+    return author !== null || isPurged || (await readFloors(transaction))(moved) >= revision;
   }
 
   /** What a key held at a revision, and its key by now. That is undefined where it is gone. */
@@ -102,21 +120,19 @@ export class Undoing {
     return { ...fate, isHandled, key: isHandled ? this.places.get(fate.object) : lastKey };
   }
 
-  /** Text that comes back has missed the moves since it went, so its links are rewritten now. */
-  private async withLaterMoves(change: Undoable, key: string, content: Content, isWhole: boolean): Promise<Content> {
-    const { transaction } = this.context;
-    const since = change.first_revision ?? change.revision;
-    const later = this.lives.moves.filter(({ revision }) => revision > since);
-    if (later.length === 0 || !isDocumentKey(key) || content.size > MAX_DOCUMENT_BYTES) return content;
+  /** Earlier text has missed the moves since then, of its own document too, so its links are rewritten now. */
+  private async afterLaterMoves(content: Content, since: number, keyThen: string, keyNow: string): Promise<Content> {
+    const { transaction, caller } = this.context;
+    const later = this.lives.moves.filter(({ revision, key }) => revision > since && key !== keyThen);
+    const own = keyThen === keyNow ? [] : [new Relocation(keyThen, keyNow)];
+    if (later.length + own.length === 0 || !isDocumentKey(keyThen) || content.size > MAX_DOCUMENT_BYTES) return content;
     const mentions = mentionTest(await transaction.bytes(content));
     const relocations = [];
     for (const from of new Set(later.map((move) => move.key).filter(mentions))) {
       const to = (await pastState({ sql: transaction.unbuffered }, from, since)) && (await this.find(from, since)).key;
-      // In text that has been edited since, a link to the old key may mean what is there now.
-      const isMeant = isWhole || !(await transaction.peek(from));
-      if (to && to !== from && isMeant && inScope(this.context.caller, to)) relocations.push(new Relocation(from, to));
+      if (to && to !== from && inScope(caller, to)) relocations.push(new Relocation(from, to));
     }
-    return afterMissedMoves(this.context, key, content, relocations);
+    return afterMissedMoves(this.context, keyThen, content, [...relocations, ...own]);
   }
 
   private async planReturn(change: LoggedChange): Promise<Undone | string | undefined> {
@@ -125,10 +141,16 @@ export class Undoing {
     const head = await transaction.head(key);
     if (head) return head.version === change.old_version ? undefined : 'its key has been taken since';
     if (await transaction.obstacle(key)) return 'another key is in its way';
-    return { key, head, content: await this.before(change), type: change.old_type ?? '' };
+    return { key, head, content: await this.before(change, key), type: change.old_type ?? '' };
   }
 
-  private async before({ key, old_version: version }: LoggedChange): Promise<Content | undefined> {
+  private async before(change: Undoable, keyNow: string): Promise<Content | undefined> {
+    const { key, old_key, old_version, revision, first_revision = revision } = change;
+    const content = await this.contentOf(key, old_version);
+    return content && this.afterLaterMoves(content, first_revision, old_key ?? key, old_key ?? keyNow);
+  }
+
+  private async contentOf(key: string, version: string | null): Promise<Content | undefined> {
     if (version === null) return undefined;
     const size = await this.context.transaction.sizeOf(version);
     if (size === undefined) throw damaged(version, null, key);

@@ -17,7 +17,7 @@ import type { Snapshot } from '../../store/snapshot.js';
 import type { Content } from '../../store/write/staging.js';
 import type { Transaction } from '../../store/write/transaction.js';
 import { bytes } from '../core/byte-params.js';
-import type { Caller } from '../core/caller.js';
+import { actorName, type Caller } from '../core/caller.js';
 import { defineRead, defineUnsharedWrite, fence } from '../core/operation.js';
 import { cutPage, pageSize, PAGING, placeOf } from '../core/paging.js';
 import { atMostOne, checkVersion, flag, key, parsedLine, required } from '../core/params.js';
@@ -127,7 +127,7 @@ export const conflictResolve = defineUnsharedWrite({
     await checkExpectations(transaction, key, before, input);
     if (input.content?.size === 0 && input.allow_empty === false) throw emptyInput(key);
     await (folder === undefined
-      ? settleWithBranch(transaction, conflict, input)
+      ? settleWithBranch(transaction, conflict, input, actorName(caller))
       : settleWithFile(transaction, { ...conflict, folder }, input));
     const after = await transaction.head(key);
     const revision = after?.revision ?? (before ? transaction.revision : transaction.state.revision);
@@ -154,7 +154,12 @@ function checkTheirs({ key, theirs }: Conflict, expected: string | null): void {
   );
 }
 
-async function settleWithBranch(transaction: Transaction, conflict: Conflict, input: Settlement): Promise<void> {
+async function settleWithBranch(
+  transaction: Transaction,
+  conflict: Conflict,
+  input: Settlement,
+  actor: string,
+): Promise<void> {
   const { key } = conflict;
   const before = await transaction.head(key);
   const row = await conflictRecord(transaction, key);
@@ -167,8 +172,11 @@ async function settleWithBranch(transaction: Transaction, conflict: Conflict, in
   const theirs = base && size !== undefined ? { ...base, size, fold: foldCase(key), revision: 0 } : undefined;
   transaction.state.has_claims = 1;
   transaction.amend = amend && ((own, offered) => amend(own, offered, theirs));
-  if (content) await transaction.put(key, content, before?.content_type ?? base?.content_type ?? defaultType(key));
-  else if (input.theirs) await (base ? reinstate(transaction, base) : transaction.remove(key));
+  // What comes from the branch is not the work of whoever settles the conflict alone.
+  const credit = { others: (JSON.parse(row?.actors ?? '[]') as string[]).filter((other) => other !== actor) };
+  if (content)
+    await transaction.put(key, content, before?.content_type ?? base?.content_type ?? defaultType(key), credit);
+  else if (input.theirs) await (base ? reinstate(transaction, base, credit) : transaction.remove(key, credit));
   else if (before) await transaction.put(key, before, before.content_type);
   await closeConflict(transaction, key);
   // To keep the key absent is to keep the move that took it away.

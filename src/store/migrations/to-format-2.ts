@@ -19,6 +19,7 @@ export async function toFormat2(sql: Sql, { adapter, dialect }: Backend, layout:
     `ALTER TABLE revisions ADD COLUMN format ${integer} NOT NULL DEFAULT 1`,
     ...(adapter === 'postgres' ? ['ALTER TABLE revisions ALTER format DROP DEFAULT'] : []),
     `ALTER TABLE conflicts ADD COLUMN moved_from ${text}`,
+    `ALTER TABLE conflicts ADD COLUMN actors ${text}`,
     `CREATE TABLE differences (
        version ${text} NOT NULL, base ${text} NOT NULL, generation ${integer} NOT NULL,
        pieces ${text} NOT NULL, literals ${bytes} NOT NULL, PRIMARY KEY (version),
