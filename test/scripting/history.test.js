@@ -72,7 +72,7 @@ test('revert undoes all of one write, and can itself be reverted', async () => {
 const LATER = [
   { op: 'promote', doc_key: 'a.md', content: THREE, force: true },
   { op: 'promote', doc_key: 'b.md', content: ONE },
-  { op: 'delete', doc_key: 'c.bin' },
+  { op: 'promote', doc_key: 'c.bin', content: 'later', force: true },
 ];
 
 test.each(LATER)('revert changes nothing once $doc_key has changed, also in its own batch', async (later) => {

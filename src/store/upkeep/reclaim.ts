@@ -1,7 +1,6 @@
 import { ROSTER_KEY } from '../../document/keys.js';
 import type { Fragment } from '../backend.js';
 import { allOf, countOf, fragment, startsWith } from '../queries/fragments.js';
-import { revisionBefore } from '../queries/periods.js';
 import type { Row } from '../schema.js';
 import type { Snapshot } from '../snapshot.js';
 import type { Store } from '../store.js';
@@ -59,7 +58,10 @@ async function expiredHistory(
   snapshot: Snapshot,
   { days, prefix }: Retention,
 ): Promise<{ cutoff: number; rows: Fragment }> {
-  const cutoff = await revisionBefore(snapshot, Date.now() - days * DAY_MS + 1);
+  const time = new Date(Math.max(0, Date.now() - days * DAY_MS)).toISOString();
+  // Whatever follows a recent revision is recent too, even if a wrong clock has stamped it as old.
+  const recent = 'SELECT min(revision) - 1 AS last FROM revisions WHERE timestamp > ?';
+  const cutoff = (await snapshot.sql.get<{ last: number | null }>(recent, [time]))?.last ?? snapshot.state.revision;
   const keys = allOf(startsWith('key', prefix));
   const replaced =
     'SELECT 1 FROM history AS later WHERE later.key = history.key AND later.revision > history.revision AND later.revision <= ?';
