@@ -49,7 +49,11 @@ async function diffs(dir, count) {
   const edits = editsOf(count, 0);
   timeEdits(dir, edits, 'editor');
   const env = { GIT_DIR: temporaryFolder() };
-  timeShell(corpus(count), 'git init -q && git --work-tree . add -A && git --work-tree . commit -qm all', { env });
+  timeShell(
+    corpus(count),
+    'git init -q && git config gc.auto 0 && git --work-tree . add -A && git --work-tree . commit -qm all && git repack -adq',
+    { env },
+  );
   const edited = writeFiles(temporaryFolder(), Object.fromEntries(edits));
   timeShell(edited, 'git --work-tree . add --ignore-removal . && git --work-tree . commit -qm edits', { env });
   const args = ['diff', '--since', '1', '--out', '-'];

@@ -32,7 +32,7 @@ export class TokenUse {
     this.writing = this.writing.then(async () => {
       clearTimeout(this.retry);
       for (const [id, hour] of [...this.unwritten]) {
-        const isWritten = await succeeds(this.backend.noteTokenUse(id, hour));
+        const isWritten = await succeeds(Promise.resolve().then(() => this.backend.noteTokenUse(id, hour)));
         if (isWritten && this.unwritten.get(id) === hour) this.unwritten.delete(id);
       }
       if (this.unwritten.size > 0) this.retry = setTimeout(() => void this.write(), RETRY_MS).unref();

@@ -148,7 +148,12 @@ test('the log has one line a request, and stdout only the receipt', async () => 
       .trimEnd()
       .split('\n')
       .sort(),
-  ).toEqual(['GET / 401', 'HEAD /healthz 200 token', 'HEAD /v1/objects/a%0Ab 400 token', 'POST /v1/ops/list 200 member=ops token']);
+  ).toEqual([
+    'GET / 401',
+    'HEAD /healthz 200 token',
+    'HEAD /v1/objects/a%0Ab 400 token',
+    'POST /v1/ops/list 200 member=ops token',
+  ]);
 });
 
 test('SIGTERM ends idle connections, refuses new ones and finishes open requests', async (context) => {

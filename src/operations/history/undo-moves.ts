@@ -1,6 +1,5 @@
 import { foldCase } from '../../document/keys.js';
 import { Relocation } from '../../document/links/relocation.js';
-import { changeAt } from '../../store/queries/history.js';
 import type { LoggedChange } from '../../store/queries/log.js';
 import type { Head } from '../../store/snapshot.js';
 import { relocate } from '../documents/relocate.js';
@@ -113,7 +112,7 @@ async function moveBack(
     if (!head) continue;
     const isSpared = async ({ key, version }: Head) => {
       if (planned.has(key)) return true;
-      const then = await changeAt({ sql: transaction.unbuffered }, key, arrival.revision);
+      const then = await undoing.lives.changeAt(key, arrival.revision);
       return then?.version === version && then.revision < arrival.revision;
     };
     // Where two keys were swapped, neither is free until both have left.

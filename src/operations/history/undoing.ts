@@ -2,7 +2,6 @@ import { damaged } from '../../base/digest.js';
 import { isDocumentKey } from '../../document/keys.js';
 import { Relocation } from '../../document/links/relocation.js';
 import { MAX_DOCUMENT_BYTES } from '../../document/text.js';
-import { changeAt, pastState } from '../../store/queries/history.js';
 import type { Lives } from '../../store/queries/lives.js';
 import type { LoggedChange } from '../../store/queries/log.js';
 import { readFloors } from '../../store/queries/periods.js';
@@ -39,7 +38,7 @@ export class Undoing {
 
   constructor(
     readonly context: WriteContext,
-    private readonly lives: Lives,
+    readonly lives: Lives,
   ) {}
 
   refuse({ key, revision }: LoggedChange, reason: string): void {
@@ -107,7 +106,7 @@ export class Undoing {
   private async hasLostOrigin({ key, revision, moved, author, old_version }: LoggedChange): Promise<boolean> {
     if (old_version !== null || moved === null || moved === key) return false;
     const { transaction } = this.context;
-    const origin = await changeAt(transaction, moved, revision);
+    const origin = await this.lives.changeAt(moved, revision);
     const isPurged = origin?.revision === revision && origin.action === 'purged';
     return author !== null || isPurged || (await readFloors(transaction))(moved) >= revision;
   }
@@ -129,7 +128,7 @@ export class Undoing {
     const mentions = mentionTest(await transaction.bytes(content));
     const relocations = [];
     for (const from of new Set(later.map((move) => move.key).filter(mentions))) {
-      const to = (await pastState({ sql: transaction.unbuffered }, from, since)) && (await this.find(from, since)).key;
+      const to = (await this.lives.changeAt(from, since))?.version && (await this.find(from, since)).key;
       if (to && to !== from && inScope(caller, to)) relocations.push(new Relocation(from, to));
     }
     return afterMissedMoves(this.context, keyThen, content, [...relocations, ...own]);

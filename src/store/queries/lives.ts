@@ -1,5 +1,5 @@
 import type { Snapshot } from '../snapshot.js';
-import type { HistoryEntry } from './history.js';
+import { changeAt, type HistoryEntry } from './history.js';
 
 /** What has become of an object. */
 export interface Fate {
@@ -28,6 +28,11 @@ export class Lives {
     );
     const moves = rows.filter(({ version, moved }) => version === null && moved !== null);
     return new Lives(snapshot, new Set(rows.map(({ key }) => key)), moves);
+  }
+
+  /** Does not send the write's own changes to the database first, since history does not have them yet. */
+  changeAt(key: string, revision: number): Promise<HistoryEntry | undefined> {
+    return changeAt({ sql: this.snapshot.unbuffered }, key, revision);
   }
 
   /** The fate of what a key held at a revision. */

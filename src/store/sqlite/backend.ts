@@ -135,17 +135,17 @@ export class SqliteBackend implements Backend {
     }
   }
 
-  async noteTokenUse(id: string, time: number): Promise<void> {
+  noteTokenUse(id: string, time: number): Promise<void> {
     if (this.file.isCopied) return Promise.resolve();
     const connection = new Connection(this.layout.database, { fileMustExist: true, timeout: 0 });
     try {
       // A power cut may take this back, and no more than this.
       connection.exec('PRAGMA synchronous = NORMAL');
       connection.prepare('UPDATE tokens SET used_at = ? WHERE id = ?').run(time, id);
-      return Promise.resolve();
     } finally {
       connection.close();
     }
+    return Promise.resolve();
   }
 
   async check(sql: Sql): Promise<string[]> {
