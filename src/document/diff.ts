@@ -14,13 +14,15 @@ interface Side {
 /** Empty where the texts are equal. Texts that differ in very many lines give one hunk that spans them all. */
 export function unifiedDiff(a: Side, b: Side): string {
   if (a.text === b.text) return '';
-  const [old, added] = [splitLines(a.text), splitLines(b.text)];
-  const maxEditLength = Math.min(MAX_EDITED_LINES, MAX_STEPS / (old.length + added.length));
+  const isShort = a.text.length + b.text.length <= MAX_STEPS / MAX_EDITED_LINES;
+  const lines = isShort ? 1 : splitLines(a.text).length + splitLines(b.text).length;
+  const maxEditLength = Math.min(MAX_EDITED_LINES, MAX_STEPS / lines);
   const shortest = structuredPatch('', '', a.text, b.text, undefined, undefined, { context: CONTEXT, maxEditLength });
   // `patch` takes a space for the end of a name, unless a tab follows further on.
   const header = ({ name }: Side) => (name.includes(' ') ? ' ' : undefined);
   const names = { oldFileName: a.name, newFileName: b.name, oldHeader: header(a), newHeader: header(b) };
-  return formatPatch({ ...names, hunks: shortest?.hunks ?? [replacement(old, added)] }, FILE_HEADERS_ONLY);
+  const hunks = shortest?.hunks ?? [replacement(splitLines(a.text), splitLines(b.text))];
+  return formatPatch({ ...names, hunks }, FILE_HEADERS_ONLY);
 }
 
 /** With Git's header, without which the creation or deletion of an empty file could not be told. An undefined text is absent. */
