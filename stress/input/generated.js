@@ -122,7 +122,12 @@ async function checkSplice(library, { pairs, ending, name, value }) {
   }
   if (value === undefined) delete expected.frontmatter[name];
   else expected.frontmatter[name] = name === 'tags' ? [value] : value;
-  deepStrictEqual(await read(), expected);
+  const actual = await read();
+  // Such a text may stand for several tags, which must then hold all of it but the separators.
+  if (name === 'tags' && /[,#]/.test(value ?? ''))
+    for (const { frontmatter } of [actual, expected])
+      frontmatter.tags = frontmatter.tags.join('').replace(/[\s,#]/g, '');
+  deepStrictEqual(actual, expected);
   return true;
 }
 
